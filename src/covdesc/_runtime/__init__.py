@@ -1,0 +1,1 @@
+"""Threads, progress and files: how work runs, whatever the work is."""

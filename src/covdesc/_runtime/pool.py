@@ -1,0 +1,128 @@
+"""One level of threads for the whole package.
+
+Kernels release the interpreter lock, so plain threads scale. Work that is started from inside a
+worker runs in that worker, and BLAS is held to one thread meanwhile.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from itertools import chain, islice
+from numbers import Integral
+from typing import Any, TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+from covdesc._errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_TASKS_AHEAD_PER_THREAD = 4
+_jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
+
+
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # Knows affinity masks and container quotas.
+
+    return int(cpu_count())
+
+
+def thread_count() -> int:
+    """How many threads work that starts here may use."""
+    return 1 if _cancelled.get() else _jobs.get() or _usable_cores()
+
+
+@contextmanager
+def limit_threads(n_jobs: int | None) -> Iterator[None]:
+    """Use at most `n_jobs` threads inside the block: -1 is every core, -2 all but one."""
+    if n_jobs is None:
+        yield
+        return
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
+    token = _jobs.set(int(n_jobs) if n_jobs > 0 else max(1, _usable_cores() + 1 + int(n_jobs)))
+    try:
+        yield
+    finally:
+        _jobs.reset(token)
+
+
+class _SerialBlas:
+    """Holds BLAS, whose limit is process-wide, to one thread while any caller is inside."""
+
+    def __init__(self) -> None:
+        self._controller: Any = None
+        self._limit: Any = None
+        self.forget_holders()
+
+    def forget_holders(self) -> None:
+        self._lock, self._holders = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._holders:
+                self._controller = self._controller or ThreadpoolController()
+                self._limit = self._controller.limit(limits=1, user_api="blas")
+            self._holders += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if not self._holders:
+                self._limit.restore_original_limits()
+
+
+serial_blas = _SerialBlas()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=serial_blas.forget_holders)
+
+
+def checkpoint() -> None:
+    """End this worker's task if nobody waits for its result any more."""
+    if (cancelled := _cancelled.get()) and cancelled.is_set():
+        raise CancelledError
+
+
+def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+    """Like `map` on all threads: in order, a bounded way ahead, and cancelled when dropped."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    items = chain(first, items)
+    if len(first) < 2 or (threads := thread_count()) == 1:
+        for item in items:
+            checkpoint()
+            yield function(item)
+        return
+    cancelled = threading.Event()
+    context = copy_context()
+    context.run(_cancelled.set, cancelled)
+    pending: deque[Future[R]] = deque()
+    with serial_blas, ThreadPoolExecutor(threads, "covdesc") as pool:
+        try:
+            for item in items:
+                pending.append(pool.submit(context.copy().run, function, item))
+                if len(pending) >= _TASKS_AHEAD_PER_THREAD * threads:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            cancelled.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
+    """Run `function` on every item for its effect."""
+    deque(imap(function, items), maxlen=0)
+
+
+def spans(count: int, length: int) -> list[slice]:
+    """`range(count)` cut into slices of `length`."""
+    return [slice(start, min(start + length, count)) for start in range(0, count, length)]

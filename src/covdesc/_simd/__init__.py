@@ -1,0 +1,1 @@
+"""SIMD values for Numba: all that knows about LLVM or the processor."""

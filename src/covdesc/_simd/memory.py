@@ -1,0 +1,171 @@
+"""Pointers that read and write scalars or `Lanes`, with no bounds checks or negative indices.
+
+`p[i]` is the i-th value from `p`, and `p + i` points to it. Arrays must be C-contiguous.
+"""
+
+import math
+import operator
+import threading
+from typing import Any, TypeAlias
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from covdesc._simd.compiler import helper
+from covdesc._simd.lanes import WIDTH, LanesType, intrinsic, repeated, shuffle
+from covdesc._types import Array
+
+Pointer: TypeAlias = Any
+
+_CACHE_LINE = 64
+_thread = threading.local()
+
+
+class PointerType(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any, width: int) -> None:
+        self.dtype, self.width = dtype, width
+        self.value = dtype if width == 1 else LanesType(dtype, width)
+        super().__init__(f"Pointer({self.value})")
+
+
+class _PointerModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: PointerType) -> None:
+        super().__init__(manager, kind, manager.lookup(kind.dtype).get_data_type().as_pointer())
+
+
+register_model(PointerType)(_PointerModel)
+
+
+def _advance(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    index = context.cast(builder, args[1], signature.args[1], types.intp)
+    return builder.gep(args[0], [builder.mul(index, index.type(signature.args[0].width))], True)
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    value = context.get_value_type(signature.args[0].value)
+    return builder.bitcast(_advance(context, builder, signature, args), value.as_pointer())
+
+
+def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.load(_address(context, builder, signature, args), align=1)
+
+
+def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    pointer, _, kind = signature.args
+    if pointer.width == 1:
+        value = context.cast(builder, args[2], kind, pointer.dtype)
+    else:
+        value = repeated(context, builder, args[2], kind, pointer.value)
+    builder.store(value, _address(context, builder, signature, args), align=1)
+    return context.get_dummy_value()
+
+
+def _is_pointer(kind: Any) -> bool:
+    return isinstance(kind, PointerType)
+
+
+type_callable(operator.add)(lambda _: lambda p, i: p if _is_pointer(p) else None)
+type_callable(operator.getitem)(lambda _: lambda p, i: p.value if _is_pointer(p) else None)
+type_callable(operator.setitem)(lambda _: lambda p, i, v: types.none if _is_pointer(p) else None)
+lower_builtin(operator.add, PointerType, types.Integer)(_advance)
+lower_builtin(operator.getitem, PointerType, types.Integer)(_load)
+lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)(_store)
+
+
+@intrinsic
+def pointer(_: Any, source: Any, width: Any) -> Any:
+    """A pointer to values of a constant `width`, at the start of an array or at another pointer."""
+    if not _is_pointer(source) and source.layout != "C":
+        raise TypeError("kernels need C-contiguous arrays")
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if _is_pointer(source):
+            return args[0]
+        return context.make_array(source)(context, builder, args[0]).data
+
+    return PointerType(source.dtype, width.literal_value)(source, width), emit
+
+
+def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
+    """Transpose by swapping the off-diagonal blocks of ever larger squares."""
+    for block in 1, 2, 4:
+        low = [k + WIDTH - block if k & block else k for k in range(WIDTH)]
+        high = [k + WIDTH if k & block else k + block for k in range(WIDTH)]
+        for i in (i for i in range(WIDTH) if not i & block):
+            a, b = rows[i], rows[i + block]
+            rows[i], rows[i + block] = shuffle(builder, a, b, low), shuffle(builder, a, b, high)
+    return rows
+
+
+@intrinsic
+def _transpose_square(_: Any, sources: Any, source_at: Any, targets: Any, target_at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(args[0].type.element.pointee, WIDTH).as_pointer()
+
+        def addresses(starts: Any, at: Any) -> list[Any]:
+            starts = cgutils.unpack_tuple(builder, starts)
+            return [builder.bitcast(builder.gep(start, [at]), vector) for start in starts]
+
+        rows = [builder.load(address, align=1) for address in addresses(*args[:2])]
+        for row, address in zip(_transposed(builder, rows), addresses(*args[2:]), strict=True):
+            builder.store(row, address, align=1)
+
+    return types.void(sources, types.intp, targets, types.intp), emit
+
+
+@helper
+def _consecutive(p: Pointer) -> tuple[Pointer, ...]:
+    return p, p + 1, p + 2, p + 3, p + 4, p + 5, p + 6, p + 7
+
+
+@helper
+def _row(table: Array, index: Array, at: int) -> Pointer:
+    return pointer(table, 1) + index[min(at, len(index) - 1)] * table.shape[1]
+
+
+@helper
+def rows_of_group(table: Array, index: Array, first: int) -> tuple[Pointer, ...]:
+    """Pointers to the rows `index[first : first + WIDTH]`. The last fills up a short group."""
+    return (
+        _row(table, index, first),
+        _row(table, index, first + 1),
+        _row(table, index, first + 2),
+        _row(table, index, first + 3),
+        _row(table, index, first + 4),
+        _row(table, index, first + 5),
+        _row(table, index, first + 6),
+        _row(table, index, first + 7),
+    )
+
+
+@helper
+def interleave(rows: tuple[Pointer, ...], start: int, stop: int, group: Pointer) -> None:
+    """Put entries `start:stop` of each row in one lane of `group`; both are multiples of WIDTH."""
+    for at in range(start, stop, WIDTH):
+        _transpose_square(rows, at, _consecutive(group), (at - start) * WIDTH)
+
+
+@helper
+def deinterleave(group: Pointer, length: int, rows: tuple[Pointer, ...]) -> None:
+    """The inverse of `interleave`, for whole rows."""
+    for at in range(0, length, WIDTH):
+        _transpose_square(_consecutive(group), at * WIDTH, rows, at)
+
+
+def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
+    """Like `np.empty`, but starting on a cache line, so that no value straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    start = -room.ctypes.data % _CACHE_LINE
+    return room[start : start + size].view(dtype).reshape(shape)
+
+
+def scratch(values: int) -> Array:
+    """Room for so many float64 `Lanes`, until this thread asks again. Reuse spares page faults."""
+    if len(getattr(_thread, "room", ())) < values * WIDTH:
+        _thread.room = aligned((values * WIDTH,))
+    room: Array = _thread.room
+    return room

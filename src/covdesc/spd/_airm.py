@@ -1,0 +1,62 @@
+"""The affine-invariant Riemannian metric: |log(X^-1/2 Y X^-1/2)|, with the Karcher mean."""
+
+import numpy as np
+
+from covdesc._runtime.pool import imap
+from covdesc._types import Floats, Ints
+from covdesc.spd._descent import minimise
+from covdesc.spd._euclid import squared_norms
+from covdesc.spd._layout import unpack
+from covdesc.spd._metric import Metric
+from covdesc.spd._spectral import (
+    LOGARITHM_COST,
+    factors,
+    gram,
+    half_exponentials,
+    log_quotients,
+    symmetrised,
+    triangles,
+)
+from covdesc.spd._stack import Stack, batches
+
+
+def _mean_log_quotient(
+    x: Stack, rows: Ints, weights: Floats, centre: Stack
+) -> tuple[Floats, Floats]:
+    """The Karcher gradient in the frame of the centre's factor, and each squared distance."""
+
+    def sums(part: slice) -> tuple[Floats, Floats]:
+        logs = log_quotients(x, rows[part], centre, np.zeros_like(rows[part]))
+        return np.einsum("i,ij->j", weights[part], logs), squared_norms(logs, x.dim)
+
+    gradient, squares = np.zeros(x.values.shape[1]), []
+    for part_gradient, part_squares in imap(sums, batches(len(rows), x.dim, LOGARITHM_COST)):
+        gradient += part_gradient
+        squares.append(part_squares)
+    return unpack(gradient[None], x.dim)[0], np.concatenate(squares)
+
+
+class AffineInvariant(Metric):
+    cost = LOGARITHM_COST
+
+    def prepare(self, stack: Stack) -> Stack:
+        return factors(stack)
+
+    def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+        return squared_norms(log_quotients(x, rows, y, others, rotate=False), x.dim)
+
+    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
+        def objective(centre: Stack, frame: Floats) -> tuple[float, Floats]:
+            factored = factors(centre)
+            gradient, squares = _mean_log_quotient(x, rows, weights, factored)
+            turn = np.linalg.solve(triangles(factored)[0], frame)
+            return float(np.sum(weights * squares)) / 2, symmetrised(turn.T @ gradient @ turn)
+
+        return minimise(objective, triangles(x[rows[[np.argmax(weights)]]])[0])
+
+    def recentre(self, x: Stack, rows: Ints, centre: Stack) -> Floats:
+        """One gradient step, shortened by a bound on the curvature so that it descends."""
+        gradient, squares = _mean_log_quotient(x, rows, np.full(len(rows), 1 / len(rows)), centre)
+        reach = np.sqrt(squares / 2) + 1e-9
+        length = 2 / (1 + np.mean(reach / np.tanh(reach)))
+        return gram(triangles(centre)[0] @ half_exponentials(-length * gradient))

@@ -1,0 +1,59 @@
+"""The Euclidean metric: the Frobenius norm of X - Y."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from covdesc._simd.compiler import kernel
+from covdesc._simd.lanes import filled, total
+from covdesc._simd.memory import pointer
+from covdesc._types import Floats, Ints
+from covdesc.spd._layout import entries
+from covdesc.spd._metric import Metric
+from covdesc.spd._spectral import weighted_sum
+from covdesc.spd._stack import Stack
+
+_TILE = 16
+
+
+@lru_cache(maxsize=16)
+def _multiplicities(dim: int) -> Floats:
+    """For how many entries of the full matrix each slot stands."""
+    row, column = entries(dim)
+    return np.where(row < 0, 0.0, np.where(row // 4 == column // 4, 1.0, 2.0))
+
+
+@kernel
+def _squared_differences(
+    x: Floats, rows: Ints, y: Floats, others: Ints, multiplicities: Floats, out: Floats
+) -> None:
+    tiles, counts = x.shape[1] // _TILE, pointer(multiplicities, _TILE)
+    for pair in range(len(rows)):
+        a, b = pointer(x, _TILE) + rows[pair] * tiles, pointer(y, _TILE) + others[pair] * tiles
+        sums = filled(a, 0.0)
+        for tile in range(tiles):
+            difference = a[tile] - b[tile]
+            sums += difference * counts[tile] * difference
+        out[pair] = total(sums)
+
+
+def _squares(x: Floats, rows: Ints, y: Floats, others: Ints, dim: int) -> Floats:
+    out = np.empty(len(rows))
+    _squared_differences(x, rows, y, others, _multiplicities(dim), out)
+    return out
+
+
+def squared_norms(packed: Floats, dim: int) -> Floats:
+    rows = np.arange(len(packed))
+    return _squares(packed, rows, np.zeros_like(packed[:1]), np.zeros_like(rows), dim)
+
+
+class Euclidean(Metric):
+    def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+        return _squares(x.values, rows, y.values, others, x.dim)
+
+    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
+        return weighted_sum(x, rows, weights)
+
+    def kernel_exponent(self, wanted: float, dim: int) -> float:
+        return wanted

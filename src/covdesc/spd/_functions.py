@@ -1,0 +1,138 @@
+"""Public functions of matrices, and the maps of the affine-invariant geometry."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import for_each
+from covdesc._types import Floats
+from covdesc.spd._layout import unpack
+from covdesc.spd._spectral import (
+    LOGARITHM_COST,
+    factors,
+    gram,
+    half_exponentials,
+    log_quotients,
+    logarithms,
+    symmetrised,
+    triangles,
+)
+from covdesc.spd._stack import Matrices, batches, broadcast, real_array
+
+
+def _by_batches(function: Callable[[slice], Floats], shape: tuple[int, ...], dim: int) -> Floats:
+    out = np.empty((math.prod(shape), dim, dim))
+
+    def fill(part: slice) -> None:
+        out[part] = function(part)
+
+    for_each(fill, batches(len(out), dim, LOGARITHM_COST))
+    return out.reshape(*shape, dim, dim)
+
+
+def _refuse_overflow(result: Floats, tangents: Matrices, rows: ArrayLike) -> Floats:
+    for index in np.asarray(rows)[~np.isfinite(result).all(axis=(1, 2))][:1]:
+        tangents.refuse(index, "is too large: its exponential overflows")
+    return result
+
+
+def logm(X: ArrayLike) -> Floats:
+    """The principal logarithm of each SPD matrix in `X`, of shape (..., d, d).
+
+    >>> logm([[1.0, 0.0], [0.0, np.e]]).round(12) + 0
+    array([[0., 0.],
+           [0., 1.]])
+    """
+    x = Matrices(X, "X")
+    out = np.empty(x.flat.shape)
+
+    def fill(part: slice) -> None:
+        unpack(logarithms(x.checked_part(part)).values, x.dim, out[part])
+
+    for_each(fill, batches(len(x), x.dim, LOGARITHM_COST))
+    return out.reshape(*x.shape, x.dim, x.dim)
+
+
+def expm(S: ArrayLike) -> Floats:
+    """The exponential of each symmetric matrix in `S`, of shape (..., d, d)."""
+    s = Matrices(S, "S")
+    symmetric, rows = s.symmetric(), np.arange(len(s))
+
+    def exponentials(part: slice) -> Floats:
+        return _refuse_overflow(gram(half_exponentials(symmetric[part])), s, rows[part])
+
+    return _by_batches(exponentials, s.shape, s.dim)
+
+
+def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
+    """The tangent vector at P = `at` that leads to `X`: P^1/2 log(P^-1/2 X P^-1/2) P^1/2."""
+    x, p = Matrices(X, "X"), Matrices(at, "at")
+    shape, (rows, others) = broadcast(x, p)
+    targets, bases = factors(x.checked()), factors(p.checked())
+    frames = triangles(bases)
+
+    def tangents(part: slice) -> Floats:
+        whitened = unpack(log_quotients(targets, rows[part], bases, others[part]), x.dim)
+        frame = frames[others[part]]
+        return symmetrised(frame @ -whitened @ frame.mT)
+
+    return _by_batches(tangents, shape, x.dim)
+
+
+def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
+    """Where the geodesic from P = `at` along `S` ends: P^1/2 exp(P^-1/2 S P^-1/2) P^1/2."""
+    s, p = Matrices(S, "S"), Matrices(at, "at")
+    shape, (rows, others) = broadcast(s, p)
+    tangents, frames = s.symmetric(), triangles(factors(p.checked()))
+    inverses = np.linalg.inv(frames)
+
+    def points(part: slice) -> Floats:
+        inverse = inverses[others[part]]
+        with np.errstate(over="ignore", invalid="ignore"):
+            whitened = _refuse_overflow(inverse @ tangents[rows[part]] @ inverse.mT, s, rows[part])
+            roots = frames[others[part]] @ half_exponentials(whitened)
+        return _refuse_overflow(gram(roots), s, rows[part])
+
+    return _by_batches(points, shape, s.dim)
+
+
+def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
+    """The AIRM inner product of tangent vectors at P = `at`: trace(P^-1 S P^-1 T)."""
+    s, t, p = Matrices(S, "S"), Matrices(T, "T"), Matrices(at, "at")
+    shape, (left, right, bases) = broadcast(s, t, p)
+    inverse = np.linalg.inv(triangles(factors(p.checked())))[bases]
+    a, b = (inverse @ m @ inverse.mT for m in (s.symmetric()[left], t.symmetric()[right]))
+    products: Floats = np.einsum("nij,nij->n", a, b).reshape(shape)
+    return products[()]
+
+
+def vec_scales(dim: int) -> Floats:
+    return np.where(np.equal(*np.triu_indices(dim)), 1.0, math.sqrt(2))
+
+
+def vec(S: ArrayLike) -> Floats:
+    """The upper triangle by rows, with sqrt(2) off the diagonal so that norms are kept.
+
+    >>> vec([[1.0, 2.0], [2.0, 3.0]]).round(3)
+    array([1.   , 2.828, 3.   ])
+    """
+    s = Matrices(S, "S")
+    i, j = np.triu_indices(s.dim)
+    return (s.symmetric()[:, i, j] * vec_scales(s.dim)).reshape(*s.shape, len(i))
+
+
+def unvec(v: ArrayLike) -> Floats:
+    """The symmetric matrices whose `vec` is `v`, of shape (..., d (d + 1) / 2)."""
+    vectors = real_array(v, "v")
+    dim = math.isqrt(2 * vectors.shape[-1]) if vectors.ndim else 0
+    if not dim or dim * (dim + 1) // 2 != vectors.shape[-1]:
+        raise InputError(f"v must have the shape (..., d (d + 1) / 2), not {vectors.shape}")
+    if not np.isfinite(vectors).all():
+        raise InputError("v is not finite: it holds NaN or infinity")
+    out = np.empty((*vectors.shape[:-1], dim, dim))
+    i, j = np.triu_indices(dim)
+    out[..., i, j] = out[..., j, i] = vectors / vec_scales(dim)
+    return out

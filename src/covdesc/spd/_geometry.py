@@ -1,0 +1,78 @@
+"""Public distances and means, under a metric chosen by name."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import serial_blas
+from covdesc._types import Floats
+from covdesc.spd._airm import AffineInvariant
+from covdesc.spd._euclid import Euclidean
+from covdesc.spd._logeuclid import LogEuclidean
+from covdesc.spd._metric import Metric
+from covdesc.spd._stack import Matrices, broadcast, checked_list, real_array
+from covdesc.spd._stein import Stein
+
+METRICS: dict[str, Metric] = {
+    "stein": Stein(),
+    "airm": AffineInvariant(),
+    "logeuclid": LogEuclidean(),
+    "euclid": Euclidean(),
+}
+
+
+def metric_named(name: str) -> Metric:
+    if not isinstance(name, str) or name not in METRICS:
+        raise InputError(f"unknown metric {name!r}; choose from {', '.join(METRICS)}")
+    return METRICS[name]
+
+
+def distance(A: ArrayLike, B: ArrayLike, *, metric: str = "stein") -> Floats:
+    """The distance between SPD matrices, broadcast over shapes (..., d, d).
+
+    `metric` is "stein" (the root of the divergence), "airm", "logeuclid" or "euclid".
+
+    >>> print(distance(np.eye(2), np.e * np.eye(2), metric="airm").round(6))
+    1.414214
+    """
+    geometry, a, b = metric_named(metric), Matrices(A, "A"), Matrices(B, "B")
+    shape, (rows, others) = broadcast(a, b)
+    x, y = geometry.prepare(a.checked()), geometry.prepare(b.checked())
+    return np.sqrt(geometry.paired(x, rows, y, others)).reshape(shape)[()]
+
+
+def pairwise_distances(X: ArrayLike, Y: ArrayLike | None = None, *, metric: str = "stein") -> Floats:
+    """The (n, m) distances from `X`, of shape (n, d, d), to `Y` or to `X` itself."""
+    geometry = metric_named(metric)
+    x = geometry.prepare(checked_list(X, "X"))
+    y = None if Y is None else geometry.prepare(checked_list(Y, "Y"))
+    if y is not None and y.dim != x.dim:
+        raise InputError(f"the matrices differ in size: {x.dim}x{x.dim} in X, {y.dim}x{y.dim} in Y")
+    squares = geometry.pairwise(x, y)
+    return np.sqrt(squares, out=squares)
+
+
+def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = None) -> Floats:
+    """The matrix of least weighted squared distance to `X`, of shape (n, d, d).
+
+    Under "airm" that is the Karcher mean. A `ConvergenceWarning` says when an iterated mean is
+    not certain to 1e-8.
+
+    >>> mean([np.eye(2), 4 * np.eye(2)], metric="airm").round(9) + 0
+    array([[2., 0.],
+           [0., 2.]])
+    """
+    geometry, x = metric_named(metric), checked_list(X, "X")
+    if not len(x):
+        raise InputError("X holds no matrices")
+    shares = np.ones(len(x)) if weights is None else real_array(weights, "weights").astype(float)
+    if shares.shape != (len(x),):
+        raise InputError(f"weights must have the shape {(len(x),)}, not {shares.shape}")
+    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.max() > 0):
+        raise InputError("weights must be finite, not negative and not all zero")
+    rows = np.flatnonzero(shares)
+    if len(rows) == 1:
+        return np.asarray(x[rows].matrices()[0])
+    shares = shares[rows] / shares.max()
+    with serial_blas:
+        return geometry.mean(geometry.prepare(x), rows, shares / shares.sum())

@@ -1,0 +1,117 @@
+"""The packed form of a symmetric matrix, which all kernels share.
+
+The matrix is padded with the identity to a multiple of 4 and cut into panels of 4 rows. Each panel
+is stored column by column up to and including its diagonal 4x4 tile. So the 4 entries of a column
+lie together, and a kernel handles them as one wide value.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.lanes import WIDTH
+from covdesc._simd.memory import Pointer, aligned, pointer
+from covdesc._types import Floats, Ints
+
+COLUMN = 4 * WIDTH
+"""The width of a value that holds one column of a panel for a whole group."""
+
+
+def padded(dim: int) -> int:
+    return (dim + 3) // 4 * 4
+
+
+def packed_length(dim: int) -> int:
+    return padded(dim) * (padded(dim) + 4) // 2
+
+
+@helper
+def panel(top: int) -> int:
+    """Where the panel of rows `top` to `top + 3` starts."""
+    return top * (top + 4) >> 1
+
+
+@helper
+def slot(row: int, column: int) -> int:
+    """Where an entry lies, for columns up to the end of the row's diagonal tile."""
+    return panel(row & ~3) + 4 * column + (row & 3)
+
+
+@helper
+def columns(group: Pointer, top: int) -> Pointer:
+    """The panel that starts at row `top`, as a pointer to its columns."""
+    return pointer(group + panel(top), COLUMN)
+
+
+@lru_cache(maxsize=16)
+def entries(dim: int) -> tuple[Ints, Ints]:
+    """The row and column of the lower triangle that each slot holds; -1 for padding."""
+    tops = np.repeat(np.arange(0, dim, 4), 4 * np.arange(4, dim + 4, 4))
+    column, row = np.divmod(np.arange(len(tops)) - tops * (tops + 4) // 2, 4)
+    row, column = np.maximum(row + tops, column), np.minimum(row + tops, column)
+    return np.where(row < dim, row, -1), np.where(row < dim, column, -1)
+
+
+@lru_cache(maxsize=16)
+def slots(dim: int) -> Ints:
+    """The slot of each entry of the full matrix, row by row."""
+    i, j = np.indices((dim, dim)).reshape(2, -1)
+    row, column = np.maximum(i, j), np.minimum(i, j)
+    top = row & ~3
+    return np.asarray(top * (top + 4) // 2 + 4 * column + (row & 3))
+
+
+@helper
+def pad_with_identity(packed: Pointer, dim: int) -> None:
+    size = (dim + 3) & ~3
+    for row in range(dim, size):
+        packed[slot(row, row)] = 1.0
+
+
+@kernel
+def _pack(matrices: Floats, row: Ints, column: Ints, out: Floats, asymmetry: Floats) -> None:
+    dim = matrices.shape[1]
+    for n in range(len(matrices)):
+        source, target = pointer(matrices, 1) + n * dim * dim, pointer(out, 1) + n * out.shape[1]
+        gap, peak = 0.0, 0.0
+        for at in range(len(row)):
+            i, j, value = row[at], column[at], 0.0
+            if i >= 0:
+                value = source[i * dim + j]
+                difference = source[j * dim + i] - value
+                value += 0.5 * difference
+                gap, peak = gap + difference * 0.0, max(peak, abs(value))
+                gap = abs(difference) if abs(difference) > gap else gap
+            target[at] = value
+        pad_with_identity(target, dim)
+        asymmetry[n] = gap / peak if peak > 0 else gap
+
+
+def pack(matrices: Floats, out: Floats | None = None) -> tuple[Floats, Floats]:
+    """Pack the symmetric part of each matrix.
+
+    Also returns how asymmetric each is, relative to its largest entry: NaN where it is not finite.
+    """
+    count, dim, _ = matrices.shape
+    out = aligned((count, packed_length(dim))) if out is None else out
+    asymmetry = np.empty(count)
+    _pack(np.ascontiguousarray(matrices, np.float64), *entries(dim), out, asymmetry)
+    return out, asymmetry
+
+
+@kernel
+def _unpack(packed: Floats, slot_of_entry: Ints, out: Floats) -> None:
+    order = pointer(slot_of_entry, 1)
+    for n in range(len(packed)):
+        source = pointer(packed, 1) + n * packed.shape[1]
+        target = pointer(out, 1) + n * len(slot_of_entry)
+        for at in range(len(slot_of_entry)):
+            target[at] = source[order[at]]
+
+
+def unpack(packed: Floats, dim: int, out: Floats | None = None) -> Floats:
+    """Full, exactly symmetric matrices from the lower triangles of packed ones."""
+    out = np.empty((len(packed), dim, dim)) if out is None else out
+    _unpack(packed, slots(dim), out)
+    return out

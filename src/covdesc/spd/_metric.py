@@ -1,0 +1,76 @@
+"""What a metric supplies, and what follows from that for all of them."""
+
+from abc import ABC, abstractmethod
+from itertools import product
+
+import numpy as np
+
+from covdesc._runtime.pool import for_each, spans
+from covdesc._types import Floats, Ints
+from covdesc.spd._layout import packed_length
+from covdesc.spd._stack import Stack, batches
+
+_CACHED_VALUES = 1 << 17
+
+
+class Metric(ABC):
+    """A distance between SPD matrices, with its mean. Methods take stacks from `prepare`."""
+
+    cost = 1
+    """Of one distance, in Cholesky factorisations."""
+
+    def prepare(self, stack: Stack) -> Stack:
+        """The form in which this metric keeps matrices."""
+        return stack
+
+    @abstractmethod
+    def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+        """The squared distance of each pair `x[rows]`, `y[others]`, on this thread."""
+
+    @abstractmethod
+    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
+        """The matrix of least weighted squared distance to `x[rows]`. Weights sum to 1."""
+
+    def recentre(self, x: Stack, rows: Ints, centre: Stack) -> Floats:
+        """A matrix no worse than `centre` as the mean of `x[rows]`: one round of k-means."""
+        return self.mean(x, rows, np.full(len(rows), 1 / len(rows)))
+
+    def kernel_exponent(self, wanted: float, dim: int) -> float | None:
+        """The b nearest to `wanted` for which exp(-b distance^2) is positive definite, if any."""
+        return None
+
+    def paired(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+        """`squares` on all threads."""
+        out = np.empty(len(rows))
+
+        def fill(part: slice) -> None:
+            out[part] = self.squares(x, rows[part], y, others[part])
+
+        for_each(fill, batches(len(rows), x.dim, self.cost))
+        return out
+
+    def pairwise(self, x: Stack, y: Stack | None = None) -> Floats:
+        """All squared distances from `x` to `y`, or among `x`."""
+        columns = x if y is None else y
+        out = np.zeros((len(x), len(columns)))
+        if not out.size:
+            return out
+        pairs = batches(out.size, x.dim, self.cost)[0].stop
+        widest = max(min(_CACHED_VALUES // packed_length(x.dim), int(pairs**0.5)) // 8 * 8, 8)
+        width = min(len(columns), max(widest, pairs // len(x)))
+
+        def fill(tile: tuple[slice, slice]) -> None:
+            down, across = (np.arange(part.start, part.stop) for part in tile)
+            rows, others = down.repeat(len(across)), np.tile(across, len(down))
+            if y is not None:
+                out[tile] = self.squares(x, rows, y, others).reshape(len(down), len(across))
+            elif down[-1] < across[0]:
+                out[tile] = self.squares(x, rows, x, others).reshape(len(down), len(across))
+                out[tile[::-1]] = out[tile].T
+            else:
+                rows, others = rows[rows < others], others[rows < others]
+                out[rows, others] = out[others, rows] = self.squares(x, rows, x, others)
+
+        tiles = product(spans(len(x), max(1, pairs // width)), spans(len(columns), width))
+        for_each(fill, (t for t in tiles if y is not None or t[0].start + 1 < t[1].stop))
+        return out

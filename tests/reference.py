@@ -1,0 +1,92 @@
+"""Each formula in plain NumPy, and in mpmath where doubles are not enough."""
+
+import mpmath
+import numpy as np
+
+METRICS = ["stein", "airm", "logeuclid", "euclid"]
+
+
+def random_spd(count, dim, condition=100.0, seed=0):
+    """Matrices with random axes, whose eigenvalues span exactly `condition`."""
+    rng = np.random.default_rng(seed)
+    axes = np.linalg.qr(rng.standard_normal((count, dim, dim)))[0]
+    powers = rng.uniform(-0.5, 0.5, (count, 1, dim))
+    if dim > 1:
+        powers[..., :2] = -0.5, 0.5
+    matrices = (axes * condition**powers) @ axes.mT
+    return (matrices + matrices.mT) / 2
+
+
+def spectral(function, matrices):
+    values, vectors = np.linalg.eigh(matrices)
+    return (vectors * function(values)[..., None, :]) @ vectors.mT
+
+
+def logm(matrices):
+    return spectral(np.log, matrices)
+
+
+def whiten(matrices, at):
+    root = spectral(lambda v: v**-0.5, at)
+    return root @ matrices @ root
+
+
+def vec(matrices):
+    i, j = np.triu_indices(matrices.shape[-1])
+    return matrices[..., i, j] * np.where(i == j, 1, np.sqrt(2))
+
+
+def distance(a, b, metric):
+    if metric == "stein":
+        logdets = [np.linalg.slogdet(m)[1] for m in ((a + b) / 2, a, b)]
+        return np.sqrt(np.maximum(logdets[0] - (logdets[1] + logdets[2]) / 2, 0))
+    if metric == "airm":
+        return np.linalg.norm(np.log(np.linalg.eigvalsh(whiten(a, b))), axis=-1)
+    return np.linalg.norm(logm(a) - logm(b) if metric == "logeuclid" else a - b, axis=(-2, -1))
+
+
+def stein_step(matrices, centre, weights=None):
+    return np.linalg.inv(np.average(np.linalg.inv((matrices + centre) / 2), 0, weights))
+
+
+def mean(matrices, metric, weights=None):
+    if metric == "euclid":
+        return np.average(matrices, 0, weights)
+    centre = spectral(np.exp, np.average(logm(matrices), 0, weights))
+    for _ in range(0 if metric == "logeuclid" else 400):
+        if metric == "stein":
+            centre = stein_step(matrices, centre, weights)
+        else:
+            root = spectral(np.sqrt, centre)
+            step = np.average(logm(whiten(matrices, centre)), 0, weights) / 3
+            centre = root @ spectral(np.exp, step) @ root
+    return centre
+
+
+def _exact_spectral(function, matrix):
+    values, vectors = mpmath.eigsy(matrix)
+    return vectors * mpmath.diag([function(v) for v in values]) * vectors.T
+
+
+def _doubles(matrix):
+    return np.array(matrix.tolist(), float)
+
+
+@mpmath.workdps(60)
+def exact_logm(a):
+    return _doubles(_exact_spectral(mpmath.log, mpmath.matrix(a.tolist())))
+
+
+@mpmath.workdps(60)
+def exact_geodesic(a, b, share):
+    a, b = mpmath.matrix(a.tolist()), mpmath.matrix(b.tolist())
+    root = _exact_spectral(mpmath.sqrt, a)
+    return _doubles(root * _exact_spectral(lambda v: v**share, root**-1 * b * root**-1) * root)
+
+
+@mpmath.workdps(60)
+def exact_log_eigenvalues(a, b):
+    """Logarithms of the generalised eigenvalues of the pair."""
+    inverse = mpmath.cholesky(mpmath.matrix(a.tolist()), tol=0) ** -1
+    values = mpmath.eigsy(inverse * mpmath.matrix(b.tolist()) * inverse.T, eigvals_only=True)
+    return np.array([float(mpmath.log(v)) for v in values])
