@@ -14,28 +14,55 @@ from covdesc._errors import (
 )
 
 if TYPE_CHECKING:
-    from covdesc import spd
+    from covdesc import spd, stages
     from covdesc._runtime.pool import limit_threads
     from covdesc._runtime.progress import show_progress
+    from covdesc.data.items import Dataset
+    from covdesc.data.loading import read_dataset
+    from covdesc.evaluation.entry import evaluate
+    from covdesc.evaluation.scores import Evaluation
+    from covdesc.media.pictures import read_image
+    from covdesc.models.classifier import Classifier, load
+    from covdesc.models.model import Prediction
+    from covdesc.stages import SPDKMeans
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Classifier",
     "ConvergenceWarning",
     "CovdescError",
+    "Dataset",
+    "Evaluation",
     "InputError",
     "MatrixError",
     "MediaError",
     "ModelFileError",
     "OutputError",
+    "Prediction",
+    "SPDKMeans",
+    "evaluate",
     "limit_threads",
+    "load",
+    "read_dataset",
+    "read_image",
     "show_progress",
     "spd",
+    "stages",
 ]
 
 # Imported on first use, so that a command pays only for what it runs.
-_SUBMODULES = {"spd"}
+_SUBMODULES = {"spd", "stages"}
 _HOMES = {
+    "Classifier": "models.classifier",
+    "Dataset": "data.items",
+    "Evaluation": "evaluation.scores",
+    "Prediction": "models.model",
+    "SPDKMeans": "stages",
+    "evaluate": "evaluation.entry",
+    "load": "models.classifier",
+    "read_dataset": "data.loading",
+    "read_image": "media.pictures",
     "limit_threads": "_runtime.pool",
     "show_progress": "_runtime.progress",
 }

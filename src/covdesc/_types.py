@@ -7,4 +7,5 @@ from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
+Arrays: TypeAlias = dict[str, Array]
 Ints: TypeAlias = NDArray[np.integer[Any]]

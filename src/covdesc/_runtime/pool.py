@@ -55,6 +55,16 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         _jobs.reset(token)
 
 
+def with_threads(n_jobs: int | None, results: Iterator[T]) -> Iterator[T]:
+    """`limit_threads` for the work behind an iterator, and not for its consumer's."""
+    while True:
+        with limit_threads(n_jobs):
+            step = list(islice(results, 1))
+        if not step:
+            return
+        yield step[0]
+
+
 class _SerialBlas:
     """Holds BLAS, whose limit is process-wide, to one thread while any caller is inside."""
 

@@ -23,6 +23,9 @@ intrinsic: Callable[[Callable[..., Any]], Any] = _intrinsic(prefer_literal=True)
 WIDTH = 8
 """Matrices in a group. On AVX2 too, two registers a value measure faster than one."""
 
+FLOATS = 16
+"""float32 numbers in a cache line."""
+
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _ELEMENTS = {
     types.float64: ir.DoubleType(),

@@ -89,6 +89,40 @@ def pointer(_: Any, source: Any, width: Any) -> Any:
     return PointerType(source.dtype, width.literal_value)(source, width), emit
 
 
+def _masked(builder: Any, verb: str, vector: Any, at: Any, count: Any, value: Any) -> Any:
+    """LLVM's masked load or store of the first `count` lanes."""
+    lanes = ir.VectorType(ir.IntType(32), vector.count)
+    limit = builder.insert_element(lanes(None), builder.trunc(count, lanes.element), count.type(0))
+    limit = shuffle(builder, limit, limit, [0] * vector.count)
+    mask = builder.icmp_signed("<", lanes(list(range(vector.count))), limit)
+    place = [builder.bitcast(at, vector.as_pointer()), lanes.element(1), mask]
+    args, result = ([*place, value], vector) if verb == "load" else ([value, *place], ir.VoidType())
+    name = f"llvm.masked.{verb}.v{vector.count}{vector.element.intrinsic_name}.p0"
+    shape = ir.FunctionType(result, [arg.type for arg in args])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, name), args)
+
+
+@intrinsic
+def load_first(_: Any, at: Any, count: Any) -> Any:
+    """`at[0]` with zeros from lane `count` on, whose memory is not touched."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(at.value)
+        return _masked(builder, "load", vector, args[0], args[1], vector(None))
+
+    return at.value(at, types.intp), emit
+
+
+@intrinsic
+def store_first(_: Any, at: Any, count: Any, value: Any) -> Any:
+    """Write only the first `count` lanes of `at[0]`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        _masked(builder, "store", args[2].type, *args)
+
+    return types.void(at, types.intp, value), emit
+
+
 def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
     """Transpose by swapping the off-diagonal blocks of ever larger squares."""
     for block in 1, 2, 4:

@@ -42,6 +42,9 @@ class AffineInvariant(Metric):
     def prepare(self, stack: Stack) -> Stack:
         return factors(stack)
 
+    def restore(self, x: Stack) -> Floats:
+        return gram(triangles(x))
+
     def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
         return squared_norms(log_quotients(x, rows, y, others, rotate=False), x.dim)
 

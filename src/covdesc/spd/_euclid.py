@@ -49,6 +49,8 @@ def squared_norms(packed: Floats, dim: int) -> Floats:
 
 
 class Euclidean(Metric):
+    is_curved = False
+
     def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
         return _squares(x.values, rows, y.values, others, x.dim)
 

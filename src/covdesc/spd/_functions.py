@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each
 from covdesc._types import Floats
-from covdesc.spd._layout import unpack
+from covdesc.spd._layout import unpack, vec_order
 from covdesc.spd._spectral import (
     LOGARITHM_COST,
     factors,
@@ -109,10 +109,6 @@ def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
     return products[()]
 
 
-def vec_scales(dim: int) -> Floats:
-    return np.where(np.equal(*np.triu_indices(dim)), 1.0, math.sqrt(2))
-
-
 def vec(S: ArrayLike) -> Floats:
     """The upper triangle by rows, with sqrt(2) off the diagonal so that norms are kept.
 
@@ -121,7 +117,7 @@ def vec(S: ArrayLike) -> Floats:
     """
     s = Matrices(S, "S")
     i, j = np.triu_indices(s.dim)
-    return (s.symmetric()[:, i, j] * vec_scales(s.dim)).reshape(*s.shape, len(i))
+    return (s.symmetric()[:, i, j] * vec_order(s.dim)[1]).reshape(*s.shape, len(i))
 
 
 def unvec(v: ArrayLike) -> Floats:
@@ -134,5 +130,5 @@ def unvec(v: ArrayLike) -> Floats:
         raise InputError("v is not finite: it holds NaN or infinity")
     out = np.empty((*vectors.shape[:-1], dim, dim))
     i, j = np.triu_indices(dim)
-    out[..., i, j] = out[..., j, i] = vectors / vec_scales(dim)
+    out[..., i, j] = out[..., j, i] = vectors / vec_order(dim)[1]
     return out

@@ -41,7 +41,9 @@ def distance(A: ArrayLike, B: ArrayLike, *, metric: str = "stein") -> Floats:
     return np.sqrt(geometry.paired(x, rows, y, others)).reshape(shape)[()]
 
 
-def pairwise_distances(X: ArrayLike, Y: ArrayLike | None = None, *, metric: str = "stein") -> Floats:
+def pairwise_distances(
+    X: ArrayLike, Y: ArrayLike | None = None, *, metric: str = "stein"
+) -> Floats:
     """The (n, m) distances from `X`, of shape (n, d, d), to `Y` or to `X` itself."""
     geometry = metric_named(metric)
     x = geometry.prepare(checked_list(X, "X"))

@@ -62,6 +62,27 @@ def slots(dim: int) -> Ints:
     return np.asarray(top * (top + 4) // 2 + 4 * column + (row & 3))
 
 
+@lru_cache(maxsize=16)
+def vec_order(dim: int) -> tuple[Ints, Floats]:
+    """The slot and the scale of each entry of `vec`."""
+    i, j = np.triu_indices(dim)
+    return slots(dim)[i * dim + j], np.where(i == j, 1.0, np.sqrt(2))
+
+
+def vectorised(packed: Floats, dim: int) -> Floats:
+    """`vec` of packed matrices."""
+    order, scales = vec_order(dim)
+    return np.asarray(packed.take(order, axis=-1) * scales)
+
+
+def unvectorised(vectors: Floats, dim: int) -> Floats:
+    """Packed matrices from their `vec`."""
+    row, column = entries(dim)
+    entry = np.where(row < 0, 0, column * dim - column * (column + 1) // 2 + row)
+    identity = pack(np.zeros((1, dim, dim)))[0]
+    return np.where(row < 0, identity, (vectors / vec_order(dim)[1]).take(entry, axis=-1))
+
+
 @helper
 def pad_with_identity(packed: Pointer, dim: int) -> None:
     size = (dim + 3) & ~3

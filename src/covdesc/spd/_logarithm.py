@@ -13,7 +13,6 @@ from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import WIDTH, Lanes, filled, lane, log, split, where
 from covdesc._simd.memory import (
     Pointer,
-    aligned,
     deinterleave,
     interleave,
     pointer,

@@ -10,5 +10,11 @@ class LogEuclidean(Euclidean):
     def prepare(self, stack: Stack) -> Stack:
         return logarithms(stack)
 
+    def logarithms(self, stack: Stack, prepared: Stack) -> Stack:
+        return prepared
+
+    def restore(self, x: Stack) -> Floats:
+        return gram(half_exponentials(x.matrices()))
+
     def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
         return gram(half_exponentials(super().mean(x, rows, weights)))

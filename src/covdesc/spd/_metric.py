@@ -8,6 +8,7 @@ import numpy as np
 from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import packed_length
+from covdesc.spd._spectral import logarithms
 from covdesc.spd._stack import Stack, batches
 
 _CACHED_VALUES = 1 << 17
@@ -19,9 +20,20 @@ class Metric(ABC):
     cost = 1
     """Of one distance, in Cholesky factorisations."""
 
+    is_curved = True
+    """If not, distances are the Frobenius distances of what `prepare` returns."""
+
     def prepare(self, stack: Stack) -> Stack:
         """The form in which this metric keeps matrices."""
         return stack
+
+    def logarithms(self, stack: Stack, prepared: Stack) -> Stack:
+        """The logarithms of a stack, which a metric may have found while preparing it."""
+        return logarithms(stack)
+
+    def restore(self, x: Stack) -> Floats:
+        """The full matrices that `prepare` took."""
+        return x.matrices()
 
     @abstractmethod
     def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:

@@ -56,7 +56,9 @@ def logarithms(stack: Stack) -> Stack:
 
     def fill(part: slice) -> None:
         out[part] = stack.values[part]
-        rough = part.start + np.flatnonzero(overwrite_with_logarithms(out[part], stack.dim) == np.inf)
+        rough = part.start + np.flatnonzero(
+            overwrite_with_logarithms(out[part], stack.dim) == np.inf
+        )
         if len(rough):
             out[rough] = _log_of_gram(triangles(factors(stack[rough])).mT, rotate=True)
 

@@ -1,5 +1,6 @@
 """Stacks of packed matrices, and how users' arrays are checked on the way in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn, Self
 
@@ -48,6 +49,11 @@ class Stack:
         rows = np.arange(len(packed))
         return cls(packed, midpoint_logdets(packed, rows, packed, rows, dim), dim)
 
+    @classmethod
+    def joined(cls, stacks: Sequence[Self]) -> Self:
+        values, logdets = [s.values for s in stacks], [s.logdets for s in stacks]
+        return cls(np.concatenate(values), np.concatenate(logdets), stacks[0].dim)
+
     def __len__(self) -> int:
         return len(self.values)
 
@@ -93,7 +99,9 @@ class Matrices:
         if not np.isfinite(matrix).all():
             self.refuse(index, "is not finite: it holds NaN or infinity")
         if not asymmetry <= _ASYMMETRY:
-            self.refuse(index, f"is not symmetric: it is off by {asymmetry:.1e} of its largest entry")
+            self.refuse(
+                index, f"is not symmetric: it is off by {asymmetry:.1e} of its largest entry"
+            )
         low, *_, high = np.linalg.eigvalsh(matrix).repeat(2)
         fault = f"is not positive definite: its eigenvalues run from {low:.3g} to {high:.3g}"
         if abs(low) <= 1e-12 * high:

@@ -1,0 +1,54 @@
+"""The command line. Commands import the library only when they run, so that help is quick."""
+
+import io
+import sys
+from typing import Annotated
+
+import typer
+
+from covdesc import CovdescError, __version__
+from covdesc.cli import evaluate, info, manifest, predict, recipes, train
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _command in (
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    manifest.manifest,
+    info.info,
+    recipes.recipes,
+):
+    app.command(no_args_is_help=_command is not recipes.recipes)(_command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"covdesc {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _covdesc(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Recognise materials, textures, objects and moving textures from covariance descriptors."""
+
+
+def main() -> None:
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="covdesc")
+    except (CovdescError, MemoryError, OSError) as error:
+        from covdesc.cli.output import printable
+
+        fault = f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
+        sys.exit("Error: " + "\n".join(map(printable, fault.split("\n"))))

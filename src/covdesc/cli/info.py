@@ -1,0 +1,31 @@
+"""`covdesc info`."""
+
+from covdesc.cli import options
+
+
+def info(model: options.ModelFile, json: options.Json = False) -> None:
+    """Show a model's classes and settings."""
+    import msgspec
+
+    from covdesc.cli.output import percent, print_json, print_table
+    from covdesc.cli.recipes import print_settings
+    from covdesc.models.storage import FORMAT, load_model
+
+    trained = load_model(model)
+    recipe, summary = trained.recipe, trained.summary
+    if json:
+        about = {"format": FORMAT, "recipe": recipe.name, "settings": recipe.settings()}
+        print_json(about | msgspec.structs.asdict(summary))
+        return
+    print_table(
+        [
+            ("Recipe", recipe.name),
+            ("File", f"format {FORMAT}, {model.stat().st_size / 1e6:.2f} MB"),
+            ("Seed", summary.seed),
+            ("Balanced accuracy while tuning", percent(summary.held_out_balanced_accuracy)),
+        ]
+    )
+    print()
+    print_table([("Class", "Items"), *zip(summary.classes, summary.class_sizes, strict=True)], [1])
+    print()
+    print_settings(recipe)

@@ -1,0 +1,63 @@
+"""`covdesc manifest`."""
+
+import io
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from covdesc.cli import options
+
+
+def manifest(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="Where the pictures or clips are.")],
+    pattern: Annotated[str, Argument(metavar="PATTERN", help="Their paths below FOLDER.")],
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write here instead of printing."),
+    ] = None,
+    force: Annotated[bool, Option("--force", help="Replace FILE if it exists.")] = False,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Write a CSV of labels that live in file names or deeper folders.
+
+    In PATTERN, {label} and {group} stand for part of a name, * for anything within a name, and **
+    for any folders. Items of one group are never split between training and testing.
+
+    \b
+      scratch_017.jpg        covdesc manifest photos '{label}_*' -o photos.csv
+      wool/sample_a/1.png    covdesc manifest kth '{label}/{group}/*' -o kth.csv
+    """
+    from covdesc import OutputError
+    from covdesc._runtime.files import check_writable, replacing
+    from covdesc._runtime.progress import log
+    from covdesc._words import counted, some_of
+    from covdesc.cli.output import working
+    from covdesc.data.manifests import match_pattern, write_manifest
+    from covdesc.data.walking import Walker
+
+    if output:
+        check_writable(output)
+        if output.exists() and not force:
+            raise OutputError(f"{output} exists and may hold your edits; --force replaces it")
+    with working(None, quiet):
+        walker, text = Walker(include or (), exclude or ()), io.StringIO()
+        data = match_pattern(folder, pattern, walker)
+        walker.report()
+        write_manifest(data, text, output.parent if output else Path())
+        if output:
+            with replacing(output) as file:  # The mark tells spreadsheets that this is UTF-8.
+                file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))
+        else:
+            sys.stdout.write(text.getvalue())
+        sizes = [f"{label} ({size})" for label, size in Counter(data.labels.tolist()).items()]
+        log.info(
+            "%s in %s: %s",
+            counted(len(data), "file"),
+            counted(len(sizes), "class"),
+            some_of(sizes, 12),
+        )

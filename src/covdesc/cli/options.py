@@ -1,0 +1,45 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+Data = Annotated[
+    Path,
+    Argument(
+        metavar="DATA",
+        help="A folder with a subfolder for each class, or a CSV file with the columns path, "
+        "label and optionally group.",
+    ),
+]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file from `covdesc train`.")]
+Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders to search.")]
+RecipeName = Annotated[
+    str, Option("--recipe", "-r", metavar="NAME", help="One of `covdesc recipes`.")
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Change a setting; see `covdesc recipes NAME`."),
+]
+Include = Annotated[
+    list[str] | None, Option(metavar="PATTERN", help="Use only files that match, as in '*.jpg'.")
+]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="PATTERN", help="Leave out files or folders that match.")
+]
+SkipBad = Annotated[bool, Option("--skip-bad", help="Leave out unreadable files and go on.")]
+Seed = Annotated[int, Option(min=0, metavar="N", help="Seed for sampling and folds.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", "-j", metavar="N", help="Threads; by default the usable cores.")
+]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only results, warnings and errors.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def parse_settings(pairs: list[str] | None) -> dict[str, str]:
+    parts = [pair.partition("=") for pair in pairs or []]
+    for key, sign, _ in parts:
+        if not sign:
+            raise BadParameter(f"{key!r} is not of the form KEY=VALUE", param_hint="--set")
+    return {key.strip(): value.strip() for key, _, value in parts}

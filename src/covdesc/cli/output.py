@@ -1,0 +1,85 @@
+"""Results go to standard output; progress and messages go to standard error."""
+
+import json
+import logging
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+
+from covdesc._runtime.progress import log, show_progress
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
+
+
+def printable(value: object) -> str:
+    """Text in which a file's name cannot steer the terminal."""
+    return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(value))
+
+
+class _Messages(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = "\n".join(map(printable, record.getMessage().split("\n")))
+        style = "yellow" if record.levelno >= logging.WARNING else None
+        self._console.out(text, style=style, highlight=False)
+
+
+@contextmanager
+def working(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[None]:
+    """Bound the threads, and show the library's messages and progress."""
+
+    from covdesc._runtime.pool import limit_threads
+
+    console = Console(stderr=True)
+    handler, level = _Messages(console), log.level
+    log.addHandler(handler)
+    log.setLevel(logging.WARNING if quiet else logging.INFO)
+    try:
+        with warnings.catch_warnings(), limit_threads(jobs):
+            warnings.filterwarnings("ignore", module="PIL")
+            with show_progress(
+                console if bars and not quiet else Console(quiet=True, force_terminal=False)
+            ):
+                yield
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def print_table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:
+    """Aligned columns that are never wrapped or cut. Those in `right` align to the right."""
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (
+            cell.rjust(width) if i in right else set_cell_size(cell, width)
+            for i, (cell, width) in enumerate(zip(row, widths, strict=True))
+        )
+        print("  ".join(padded).rstrip())
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def stream_json(records: Iterable[dict[str, Any]]) -> None:
+    """One JSON list, printed a record at a time."""
+    before = "[\n"
+    for record in records:
+        sys.stdout.write(f"{before}  {json.dumps(record)}")
+        sys.stdout.flush()
+        before = ",\n"
+    print("[]" if before == "[\n" else "\n]")

@@ -1,0 +1,60 @@
+"""`covdesc recipes`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from covdesc.cli import options
+
+if TYPE_CHECKING:
+    from covdesc.models.recipe import Recipe
+
+
+def _shown(value: object) -> str:
+    if value is None:
+        return "auto"
+    return (
+        f"{value:.6g}"
+        if isinstance(value, float)
+        else str(value).lower()
+        if isinstance(value, bool)
+        else str(value)
+    )
+
+
+def print_settings(recipe: "Recipe") -> None:
+    from covdesc._stage import descriptions
+    from covdesc.cli.output import print_table
+    from covdesc.models.catalogue import STAGES
+
+    rows = []
+    for role, kind, stage in recipe.stages():
+        rows.append((f"{role}={kind}", f"one of {', '.join(STAGES[role])}"))
+        for key, text in descriptions(stage).items():
+            rows.append((f"  {key}={_shown(getattr(stage, key))}", text))
+    print_table(rows)
+
+
+def recipes(
+    name: Annotated[
+        str | None, Argument(metavar="[NAME]", help="Show this one's settings.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """List the recipes, or the settings of one."""
+    from covdesc.cli.output import print_json, print_table
+    from covdesc.models.catalogue import DEFAULT_PRESETS, PRESETS
+    from covdesc.models.recipe import make_recipe
+
+    if json:
+        print_json(
+            make_recipe(name).settings()
+            if name
+            else {n: make_recipe(n).settings() for n in PRESETS}
+        )
+    elif name:
+        print_settings(make_recipe(name))
+    else:
+        defaults = {preset: f" (default for {kind}s)" for kind, preset in DEFAULT_PRESETS.items()}
+        print_table((n, preset.summary + defaults.get(n, "")) for n, preset in PRESETS.items())
+        print("\n`covdesc recipes NAME` shows the settings that --set can change.")

@@ -1,0 +1,46 @@
+"""`covdesc train`."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from covdesc.cli import options
+
+
+def train(
+    data: options.Data,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    recipe: options.RecipeName = "auto",
+    settings: options.Settings = None,
+    include: options.Include = None,
+    exclude: options.Exclude = None,
+    skip_bad: options.SkipBad = False,
+    seed: options.Seed = 0,
+    jobs: options.Jobs = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Train a model on labelled pictures or clips."""
+    started = time.perf_counter()
+    from covdesc._words import counted
+    from covdesc.cli.output import percent, printable, working
+    from covdesc.data.survey import survey
+    from covdesc.models import training
+    from covdesc.models.recipe import recipe_and_data
+    from covdesc.models.storage import check_model_target, save_model
+
+    check_model_target(output)
+    with working(jobs, quiet):
+        changes = options.parse_settings(settings)
+        chosen, labelled = recipe_and_data(recipe, changes, data, include or (), exclude or ())
+        model = training.train(chosen, survey(labelled, chosen.reader, skip_bad), seed)
+        save_model(model, output)
+    summary, seconds = model.summary, time.perf_counter() - started
+    items = counted(sum(summary.class_sizes), chosen.reader.kind)
+    print(f"Trained {chosen.name} on {items} of {len(summary.classes)} classes in {seconds:.1f} s.")
+    if (accuracy := summary.held_out_balanced_accuracy) is not None:
+        print(
+            f"Balanced accuracy while tuning: {percent(accuracy)}. `covdesc evaluate` gives a fair score."
+        )
+    print(f"Saved {printable(output)}.")

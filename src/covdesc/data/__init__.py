@@ -1,0 +1,1 @@
+"""Labelled items: folders, manifests, duplicates and splits."""

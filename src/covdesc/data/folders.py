@@ -1,0 +1,66 @@
+"""A folder with a subfolder for each class."""
+
+from pathlib import Path
+
+import numpy as np
+
+from covdesc._errors import InputError
+from covdesc._runtime.progress import log
+from covdesc._words import some_of
+from covdesc.data.items import Dataset, item_at, most_common_kind
+from covdesc.data.masks import MASK_FOLDER
+from covdesc.data.walking import Walker, tidy
+from covdesc.media.sources import Kind, kind_of_file
+
+_TRAINING = ("train", "training", "train_set", "training_set", "trainset")
+_TESTING = ("test", "testing", "test_set", "testset", "val", "valid", "validation", "eval", "dev")
+_PICTURE_FOLDERS = {"image", "images", "img", "imgs"}
+_MANIFEST_HINT = "If the labels are in file names or deeper folders, see `covdesc manifest --help`"
+
+
+def split_folders(root: Path) -> tuple[Path, Path] | None:
+    """The training and test folders in `root`, if it is laid out so."""
+    named = {path.name.casefold(): path for path in Walker().entries(root)[0]}
+    training, testing = ([named[n] for n in names if n in named] for names in (_TRAINING, _TESTING))
+    return (training[0], testing[0]) if training and testing else None
+
+
+def read_folder(root: Path, kind: Kind | None, walker: Walker, least_classes: int) -> Dataset:
+    folders, loose = walker.entries(root)
+    for path in loose:
+        walker.passed_over["unlabelled file" if kind_of_file(path) else "other file"].append(path)
+    real = [folder.resolve() for folder in folders]
+    above = {root.resolve(), *root.resolve().parents}
+    media = {}
+    for folder, target in zip(folders, real, strict=True):
+        if target in above:
+            walker.passed_over["repeated folder link"].append(folder)
+        else:
+            media[folder] = walker.media(folder, root, real)
+    everything = [item_at(path) for paths in media.values() for path in paths]
+    wanted = kind or most_common_kind(everything)
+    classes = {f: paths for f in media if (paths := walker.of_kind(media[f], wanted))}
+    if everything and not classes:
+        raise InputError(f"the recipe takes {wanted}s, but {everything[0].name} is not one")
+    _check_classes(root, list(classes), least_classes)
+    if empty := [folder.name for folder in media if folder not in classes]:
+        log.warning("Not classes, since they hold no %ss: %s", wanted, some_of(empty, 10))
+    items = [item_at(path) for paths in classes.values() for path in paths]
+    labels = [tidy(folder.name) for folder, paths in classes.items() for _ in paths]
+    return Dataset(items, np.array(labels))
+
+
+def _check_classes(root: Path, folders: list[Path], least: int) -> None:
+    if not folders:
+        raise InputError(
+            f"{root} has no subfolders of pictures or clips, one a class. {_MANIFEST_HINT}"
+        )
+    pictures = [folder for folder in folders if folder.name.casefold() in _PICTURE_FOLDERS]
+    if pictures and any(MASK_FOLDER.fullmatch(folder.name) for folder in folders):
+        raise InputError(f"{root} holds pictures and masks, not classes; try {pictures[0]}")
+    if len(folders) < least:
+        deeper = Walker().entries(folders[0])[0]
+        advice = (
+            f"If its subfolders are the classes, give {folders[0]}" if deeper else _MANIFEST_HINT
+        )
+        raise InputError(f"{root} has one class, {folders[0].name!r}, and two are needed. {advice}")

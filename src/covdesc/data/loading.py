@@ -1,0 +1,63 @@
+"""What the command line calls DATA: a folder of classes, or a manifest."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from covdesc._errors import InputError
+from covdesc._runtime.files import PathLike
+from covdesc._runtime.progress import log
+from covdesc.data.folders import read_folder, split_folders
+from covdesc.data.items import Dataset
+from covdesc.data.manifests import read_manifest
+from covdesc.data.walking import Walker
+from covdesc.media.sources import Kind, is_path, kind_of_file
+
+
+def read_dataset(
+    path: PathLike,
+    *,
+    part: Literal["train", "test"] = "train",
+    kind: Kind | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> Dataset:
+    """The `items`, `labels` and `groups` in a folder of classes or a CSV manifest.
+
+    Of a folder with `train/` and `test/` inside, only `part` is read. A folder gives only one
+    `kind` of media, by default the more common. `include` and `exclude` are wildcard patterns.
+    """
+    path, walker = Path(path), Walker(include, exclude)
+    if path.is_dir():
+        if parts := split_folders(path):
+            path = parts[part == "test"]
+            log.info("Reading only %s, the part for %sing", path, part)
+        data = read_folder(path, kind, walker, least_classes=2 if part == "train" else 1)
+    elif not path.exists():
+        raise InputError(f"{path} does not exist")
+    elif kind_of_file(path):
+        raise InputError(f"{path} is one file; give a folder of classes or a CSV manifest")
+    else:
+        data = read_manifest(path, walker)
+    walker.report()
+    spellings = defaultdict(set)
+    for label in data.labels.tolist():
+        spellings[label.casefold().strip()].add(label)
+    for alike in (sorted(alike) for alike in spellings.values() if len(alike) > 1):
+        log.warning("%s are taken for different classes", " and ".join(map(repr, alike)))
+    return data
+
+
+def as_dataset(
+    data: Dataset | PathLike,
+    kind: Kind | None,
+    part: Literal["train", "test"] = "train",
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> Dataset:
+    if isinstance(data, Dataset):
+        return data
+    if not is_path(data):
+        raise InputError("expected a folder, a manifest or covdesc.Dataset.of(items, labels)")
+    return read_dataset(data, part=part, kind=kind, include=include, exclude=exclude)

@@ -1,0 +1,97 @@
+"""One look at every item before any long work: can it be read, and what is it a copy of?"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from covdesc._errors import InputError, MediaError
+from covdesc._runtime.pool import imap
+from covdesc._runtime.progress import log, track
+from covdesc._types import Array, Ints
+from covdesc._words import counted, some_of
+from covdesc.data.duplicates import Links, link_near_duplicates
+from covdesc.data.items import Dataset, Item
+from covdesc.media.reader import Glance, Reader
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Readable items, ordered by content so that names and listing order change no result."""
+
+    items: list[Item]
+    labels: Array
+    glances: list[Glance]
+    groups: Ints
+    positions: Ints
+    """Where each item stood in the data set."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, rows: Ints) -> Self:
+        items, glances = [self.items[i] for i in rows], [self.glances[i] for i in rows]
+        return type(self)(
+            items, self.labels[rows], glances, self.groups[rows], self.positions[rows]
+        )
+
+    def keys(self) -> Array:
+        """A 64-bit digest of each item's content."""
+        return np.frombuffer(b"".join(glance.digest[:8] for glance in self.glances), "<u8")
+
+
+def look_at(data: Dataset, reader: Reader, skip_bad: bool) -> Survey:
+    """A survey in which every item is a group of its own."""
+
+    def glance(item: Item) -> Glance | str:
+        try:
+            return reader.glance(item.source)
+        except MediaError as error:
+            return f"{item.name} {error}"
+
+    outcomes = list(track(imap(glance, data.items), "Checking files", len(data)))
+    good = {row: found for row, found in enumerate(outcomes) if isinstance(found, Glance)}
+    if faults := [f"\n  {found}" for found in outcomes if isinstance(found, str)]:
+        listing = (
+            f"{counted(len(faults), 'item')} of {len(data):,} cannot be read:{''.join(faults)}"
+        )
+        if not good:
+            raise MediaError(listing)
+        if not skip_bad:
+            raise MediaError(
+                f"{listing}\nMend them, or leave them out with --skip-bad (skip_bad=True)"
+            )
+        log.warning("Left out, since %s", listing)
+    if not good:
+        raise InputError("there are no items")
+    rows = sorted(good, key=lambda row: good[row].digest)
+    items, glances = [data.items[row] for row in rows], [good[row] for row in rows]
+    return Survey(items, data.labels[rows], glances, np.arange(len(rows)), np.array(rows))
+
+
+def _warn_of_conflicts(found: Survey, links: Links) -> None:
+    members: dict[int, dict[object, str]] = defaultdict(dict)
+    for item, label, group in zip(found.items, found.labels.tolist(), links.groups(), strict=True):
+        members[group].setdefault(label, f"{item.name} ({label})")
+    if conflicts := [" = ".join(names.values()) for names in members.values() if len(names) > 1]:
+        listing = some_of((f"\n  {conflict}" for conflict in conflicts), 20)
+        log.warning("Duplicates with different labels:%s", listing.replace(", \n", "\n"))
+
+
+def survey(data: Dataset, reader: Reader, skip_bad: bool = False) -> Survey:
+    """Groups are the data set's own joined by exact copies or, if it has none, near-duplicates."""
+    found = look_at(data, reader, skip_bad)
+    links = Links(len(found))
+    links.join_equals(found.keys())
+    if data.groups is None:
+        link_near_duplicates(found.glances, found.labels, links)
+    sizes = np.bincount(links.groups())
+    if copies := sizes[sizes > 1].sum():
+        sets = counted(int((sizes > 1).sum()), "set")
+        log.info("Found %s of duplicates (%s); no split parts them", sets, counted(copies, "item"))
+        _warn_of_conflicts(found, links)
+    if data.groups is not None:
+        links.join_equals(data.groups[found.positions])
+        log.info("No split parts any of the %s", counted(links.groups().max() + 1, "group"))
+    return Survey(found.items, found.labels, found.glances, links.groups(), found.positions)

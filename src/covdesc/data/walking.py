@@ -1,0 +1,112 @@
+"""Finding the media under a folder, and counting what is passed over."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from covdesc._errors import InputError
+from covdesc._runtime.progress import log
+from covdesc._words import counted, some_of
+from covdesc.data.masks import masks_among
+from covdesc.media.sources import Kind, kind_of_file
+
+_CLUTTER = {
+    *("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"),
+    *("system volume information", "lost+found", "icon\r"),
+}
+
+
+def tidy(name: str) -> str:
+    """A name as text in one Unicode form, whichever system saved it."""
+    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+
+
+class Walker:
+    """Chooses files by `--include` and `--exclude`, and keeps count of all that it leaves."""
+
+    def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
+        self.include, self.exclude = include, exclude
+        self.passed_over: dict[str, list[Path]] = defaultdict(list)
+
+    def chooses(self, path: Path, root: Path) -> bool:
+        """Patterns ignore case, and match any run of whole names in the path below `root`."""
+        below = f"/{tidy(Path(os.path.relpath(path, root)).as_posix())}/".casefold()
+
+        def matches(patterns: Sequence[str]) -> bool:
+            names = (tidy(p).replace("\\", "/").strip("/").casefold() for p in patterns)
+            return any(fnmatchcase(below, f"*/{name}/*") for name in names)
+
+        chosen = (not self.include or matches(self.include)) and not matches(self.exclude)
+        if not chosen:
+            self.passed_over["excluded file"].append(path)
+        return chosen
+
+    def entries(self, folder: Path) -> tuple[list[Path], list[Path]]:
+        """The visible folders and files in a folder, in one order on every system."""
+        folders, files = [], []
+        try:
+            paths = sorted(folder.iterdir(), key=lambda path: tidy(path.name))
+        except OSError as error:
+            raise InputError(f"cannot list {folder}: {error.strerror}") from error
+        for path in paths:
+            if path.name.startswith(".") or path.name.casefold() in _CLUTTER:
+                self.passed_over["hidden or system item"].append(path)
+            elif os.path.isdir(path):  # noqa: PTH112 (it never raises, even on a link loop)
+                folders.append(path)
+            else:
+                files.append(path)
+        return folders, files
+
+    def _files(self, folder: Path, seen: set[Path]) -> Iterator[Path]:
+        folders, files = self.entries(folder)
+        yield from files
+        for child in folders:
+            if (real := child.resolve()) in seen:
+                self.passed_over["repeated folder link"].append(child)
+            else:
+                seen.add(real)
+                yield from self._files(child, seen)
+
+    def media(self, folder: Path, root: Path, beside: Iterable[Path] = ()) -> list[Path]:
+        """The media under `folder`. Links to it, above it or to what is `beside` it lead nowhere."""
+        real, real_root = folder.resolve(), root.resolve()
+        seen = {real, *real.parents, real_root, *real_root.parents, *beside}
+        found = []
+        for path in self._files(folder, seen):
+            if kind_of_file(path) is None:
+                self.passed_over["other file"].append(path)
+            elif not (self.include or self.exclude) or self.chooses(path, root):
+                found.append(path)
+        masks = masks_among(found, folder)
+        self.passed_over["mask"] += sorted(masks)
+        return [path for path in found if path not in masks]
+
+    def of_kind(self, paths: list[Path], kind: Kind) -> list[Path]:
+        others = {path: found for path in paths if (found := kind_of_file(path)) != kind}
+        for path, found in others.items():
+            self.passed_over[str(found)].append(path)
+        return [path for path in paths if path not in others]
+
+    def report(self) -> None:
+        for what, paths in self.passed_over.items():
+            if paths:
+                log.info("Passed over %s: %s", counted(len(paths), what), some_of(paths, 2))
+        self.passed_over.clear()
+
+
+def expand(paths: Iterable[Path], kind: Kind, walker: Walker) -> list[Path]:
+    """Files as they are given, and in place of each folder the media of one kind under it."""
+    files = []
+    for path in paths:
+        if not path.is_dir():
+            files.append(path)
+            continue
+        if not (media := walker.media(path, path)):
+            raise InputError(f"{path} holds no {kind}s")
+        # Where all are of the other kind they stay, so that each gets its own message.
+        files += walker.of_kind(media, kind) if kind in map(kind_of_file, media) else media
+    walker.report()
+    return files

@@ -1,0 +1,1 @@
+"""From the covariances of an item to one descriptor."""

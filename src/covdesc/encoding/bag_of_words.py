@@ -1,0 +1,33 @@
+"""Riemannian bag of words."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+
+from covdesc._stage import setting
+from covdesc._types import Arrays, Floats, Ints
+from covdesc.encoding.codebook import Codebook, CodebookEncoder
+from covdesc.encoding.encoder import Coder, unit_length
+from covdesc.spd._stack import Stack
+
+
+@dataclass(frozen=True)
+class _Counter:
+    codebook: Codebook
+
+    def accumulate(self, stack: Stack) -> Ints:
+        nearest = self.codebook.nearest(self.codebook.prepare(stack))
+        return np.bincount(nearest, minlength=len(self.codebook.words))
+
+    def finalise(self, total: Ints) -> Floats:
+        return unit_length(total[None].astype(np.float32))
+
+
+class BagOfWords(CodebookEncoder, frozen=True):
+    """How often each codeword is the nearest, L2 normalised."""
+
+    codewords: Annotated[int, setting("size of the codebook", 1, 4096)] = 64
+
+    def coder(self, learnt: Arrays) -> Coder:
+        return _Counter(Codebook(learnt, self.metric))

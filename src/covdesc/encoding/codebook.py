@@ -1,0 +1,58 @@
+"""What the encoders with a codebook share: learning it, and finding the nearest codeword."""
+
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import for_each
+from covdesc._stage import setting, stored
+from covdesc._types import Arrays, Ints
+from covdesc.encoding.encoder import Encoder, Sampler
+from covdesc.encoding.kmeans import Start, kmeans
+from covdesc.spd._geometry import metric_named
+from covdesc.spd._stack import Stack, batches, checked_list
+
+
+class Codebook:
+    def __init__(self, learnt: Arrays, metric: str) -> None:
+        self.metric = metric_named(metric)
+        self.words = checked_list(
+            stored(learnt, "codebook", np.float64, None, None, None), "codebook"
+        )
+        if not len(self.words):
+            raise InputError("the codebook is empty")
+        self._prepared = self.metric.prepare(self.words)
+
+    def prepare(self, stack: Stack) -> Stack:
+        if stack.dim != self.words.dim:
+            raise InputError(
+                f"matrices of size {stack.dim} do not fit a codebook of {self.words.dim}"
+            )
+        return self.metric.prepare(stack)
+
+    def nearest(self, prepared: Stack) -> Ints:
+        return np.asarray(self.metric.pairwise(prepared, self._prepared).argmin(axis=1))
+
+
+class CodebookEncoder(Encoder, frozen=True):
+    learns: ClassVar[bool] = True
+
+    metric: Annotated[str, setting("for the codebook: stein, airm, logeuclid or euclid")] = "stein"
+    codewords: Annotated[int, setting("size of the codebook", 1, 4096)] = 16
+    samples: Annotated[int, setting("covariances that the codebook learns from", 1)] = 20_000
+    rounds: Annotated[int, setting("rounds of k-means", 0, 10_000)] = 10
+    start: Annotated[Start, setting("how k-means starts")] = "random"
+
+    def __post_init__(self) -> None:
+        metric_named(self.metric)
+
+    def learn(self, sample: Sampler, seed: int) -> Arrays:
+        metric, points = metric_named(self.metric), sample(self.samples)
+
+        def prepare_in_place(part: slice) -> None:
+            points[part] = metric.prepare(points[part])
+
+        for_each(prepare_in_place, batches(len(points), points.dim, cost=4))
+        count = min(self.codewords, len(points))
+        return {"codebook": kmeans(points, metric, count, self.rounds, self.start, seed).centres}

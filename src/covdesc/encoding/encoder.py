@@ -1,0 +1,50 @@
+"""The stage that turns all of an item's covariances into one descriptor."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from covdesc._stage import Stage
+from covdesc._types import Arrays, Floats
+from covdesc.spd._stack import Stack
+
+
+class Coder(Protocol):
+    """An encoder that has learnt what it needs."""
+
+    def accumulate(self, stack: Stack, /) -> Any:
+        """A total over some regions, which `+` joins with the totals over others."""
+
+    def finalise(self, total: Any, /) -> Floats:
+        """The descriptor, of shape (parts, length)."""
+
+
+class Sampler(Protocol):
+    def __call__(self, count: int, /) -> Stack:
+        """At most `count` covariances from the training items, which the caller may overwrite."""
+
+
+class Encoder(Stage, frozen=True):
+    learns: ClassVar[bool] = False
+    """If not, an item's descriptor does not depend on the training set."""
+
+    holds_matrices: ClassVar[bool] = False
+    """Whether each part of a descriptor is the `vec` of an SPD matrix."""
+
+    def learn(self, sample: Sampler, seed: int) -> Arrays:
+        return {}
+
+    def coder(self, learnt: Arrays) -> Coder:
+        raise NotImplementedError
+
+
+def encode(coder: Coder, stacks: Iterable[Stack]) -> Floats:
+    return coder.finalise(reduce(lambda a, b: a + b, map(coder.accumulate, stacks)))
+
+
+def unit_length(vector: Floats) -> Floats:
+    """L2 normalisation, which leaves a zero vector as it is."""
+    vector = vector.astype(np.float32, copy=False)
+    return vector / (np.linalg.norm(vector) or np.float32(1))

@@ -1,0 +1,132 @@
+"""Cross-validation and test sets. Nothing is fitted on an item that is scored."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from covdesc._errors import InputError
+from covdesc._runtime.progress import log, track
+from covdesc._types import Array, Floats, Ints
+from covdesc._words import counted, some_of
+from covdesc.data.duplicates import Links, link_near_duplicates
+from covdesc.data.items import Dataset
+from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
+from covdesc.data.survey import Survey, survey
+from covdesc.evaluation.scores import Evaluation
+from covdesc.models.model import Model
+from covdesc.models.recipe import Recipe
+from covdesc.models.training import check_classes, learn_describer, train, train_head
+
+
+def run_splits(
+    recipe: Recipe, data: Survey, splits: Iterable[tuple[Ints, Ints]], seed: int
+) -> Iterator[tuple[Model, Floats]]:
+    """For each (training rows, test rows), the model and the test items' descriptors.
+
+    Items are described once for all splits, unless the encoder learns from the training set.
+    """
+    described_by, shared = None, np.empty(0)
+    for training, testing in splits:
+        describer = learn_describer(recipe, data[training], seed)
+        if recipe.encoder.learns:
+            model = train_head(describer, describer.all(data[training].items), data[training], seed)
+            yield model, describer.all(data[testing].items)
+            continue
+        if describer.recipe != described_by:
+            described_by, shared = describer.recipe, describer.all(data.items)
+        yield train_head(describer, shared[training], data[training], seed), shared[testing]
+
+
+def _evaluation(
+    protocol: str, recipe: Recipe, classes: Array, tested: Survey, chances: Floats, folds: Ints
+) -> Evaluation:
+    order = np.argsort(tested.positions)
+    tested, truth = tested[order], np.searchsorted(classes, tested.labels[order])
+    about = protocol, recipe.name, recipe.settings(), classes
+    return Evaluation(*about, tested.items, truth, chances[order], folds[order], tested.groups)
+
+
+def cross_validate(
+    recipe: Recipe, data: Dataset, count: int, seed: int, skip_bad: bool
+) -> Evaluation:
+    if count < 2:
+        raise InputError(f"cross-validation needs at least 2 folds, not {count}")
+    found = survey(data, recipe.reader, skip_bad)
+    check_classes(found)
+    classes, codes = np.unique(found.labels, return_inverse=True)
+    folds = assign_folds(codes, found.groups, min(count, len(found)), seed)
+    if not len(held := np.flatnonzero(folds != NEVER_HELD_OUT)):
+        raise InputError(
+            "nothing can be held out: a class needs two items that are not duplicates or of one group"
+        )
+    if untested := np.setdiff1d(classes, found.labels[held]).tolist():
+        log.warning("Not scored, having one item or group each: %s", some_of(untested, 10))
+    splits = [
+        (np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(folds.max() + 1)
+    ]
+    chances = np.zeros((len(found), len(classes)))
+    outcomes = track(run_splits(recipe, found, splits, seed), "Folds", len(splits))
+    for (model, descriptors), (_, testing) in zip(outcomes, splits, strict=True):
+        chances[testing] = model.machine.probabilities(descriptors)
+    protocol = f"{len(splits)}-fold cross-validation"
+    return _evaluation(protocol, recipe, classes, found[held], chances[held], folds[held])
+
+
+def _refuse_seen(test: Survey, seen: Sequence[bool] | Array, what: str) -> None:
+    if names := sorted(item.name for item, known in zip(test.items, seen, strict=True) if known):
+        raise InputError(
+            f"the test set holds {counted(len(names), 'item')} {what}, so its score would flatter: "
+            f"{some_of(names, 5)}. Remove or --exclude them"
+        )
+
+
+def _in_type_of(classes: Array, test: Survey) -> Survey:
+    """Folder names are text, but a model that was trained in Python may have numbers for labels."""
+    known = {str(label): label for label in classes.tolist()}
+    if unknown := sorted({str(label) for label in test.labels.tolist()} - set(known)):
+        raise InputError(f"the test set has classes that training lacks: {some_of(unknown, 10)}")
+    return replace(test, labels=np.array([known[str(label)] for label in test.labels.tolist()]))
+
+
+def _score(model: Model, test: Survey, protocol: str) -> Evaluation:
+    chances = model.probabilities(test.items)
+    return _evaluation(
+        protocol, model.recipe, model.classes, test, chances, np.zeros(len(test), int)
+    )
+
+
+def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:
+    test = _in_type_of(model.classes, survey(data, model.recipe.reader, skip_bad))
+    _refuse_seen(
+        test, np.isin(test.keys(), model.arrays["data"]["keys"]), "that the model trained on"
+    )
+    return _score(model, test, "a saved model on a test set")
+
+
+def train_and_test(
+    recipe: Recipe, data: Dataset, test: Dataset, seed: int, skip_bad: bool
+) -> Evaluation:
+    training = survey(data, recipe.reader, skip_bad)
+    testing = _in_type_of(np.unique(training.labels), survey(test, recipe.reader, skip_bad))
+    _refuse_seen(testing, np.isin(testing.keys(), training.keys()), "also in the training set")
+    _warn_of_relatives(data, training, test, testing)
+    return _score(train(recipe, training, seed), testing, "a separate test set")
+
+
+def _warn_of_relatives(data: Dataset, training: Survey, test: Dataset, testing: Survey) -> None:
+    if data.groups is not None and test.groups is not None:
+        if shared := [
+            g for g in np.intersect1d(data.groups, test.groups).tolist() if str(g).isprintable()
+        ]:
+            log.warning("The score may flatter: both sets have the groups %s", some_of(shared))
+        return
+    links = Links(len(training) + len(testing))
+    labels = np.concatenate([training.labels, testing.labels])
+    link_near_duplicates(training.glances + testing.glances, labels, links)
+    ours, theirs = np.split(links.groups(), [len(training)])
+    if names := sorted(testing.items[row].name for row in np.flatnonzero(np.isin(theirs, ours))):
+        many = counted(len(names), "test item")
+        log.warning(
+            "The score may flatter: training has near-duplicates of %s: %s", many, some_of(names)
+        )

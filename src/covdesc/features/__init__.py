@@ -1,0 +1,1 @@
+"""Per-pixel features: from a picture or clip to maps of channels."""

@@ -1,0 +1,91 @@
+"""Linear filters over float32 arrays. They compute only where the taps fit, so pad first."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from covdesc._simd.compiler import kernel
+from covdesc._simd.lanes import FLOATS, filled
+from covdesc._simd.memory import load_first, pointer, store_first
+from covdesc._types import Floats, Ints
+
+_RUN = 4 * FLOATS
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+@kernel
+def _correlate(source: Floats, starts: Ints, spacing: int, taps: Floats, out: Floats) -> None:
+    """out[r, x] = sum over t of taps[t] source[starts[r] + x + t spacing]."""
+    length = out.shape[1]
+    whole, rest = length - length % _RUN, length % _RUN
+    for r in range(len(out)):
+        line, target = pointer(source, 1) + starts[r], pointer(out, 1) + r * length
+        for x in range(0, whole, _RUN):
+            sums = filled(pointer(line, _RUN), 0.0)
+            for t in range(len(taps)):
+                sums += pointer(line + (x + t * spacing), _RUN)[0] * taps[t]
+            pointer(target + x, _RUN)[0] = sums
+        if rest:
+            sums = filled(pointer(line, _RUN), 0.0)
+            for t in range(len(taps)):
+                sums += load_first(pointer(line + (whole + t * spacing), _RUN), rest) * taps[t]
+            store_first(pointer(target + whole, _RUN), rest, sums)
+
+
+def correlate(values: Floats, taps: Floats, axis: int, step: int = 1) -> Floats:
+    """Slide `taps` along one axis, and keep every `step`-th position."""
+    values = np.ascontiguousarray(values, np.float32)
+    before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
+    inner, count = math.prod(after), max(0, (length - len(taps)) // step + 1)
+    starts = np.arange(math.prod(before)) * (length * inner)
+    if step > 1:
+        starts = (starts[:, None] + np.arange(count) * (step * inner)).ravel()
+    out = np.empty((*before, count, *after), np.float32)
+    if out.size:
+        _correlate(values.ravel(), starts, inner, taps, out.reshape(len(starts), -1))
+    return out
+
+
+@lru_cache(maxsize=64)
+def gaussian(sigma: float) -> Floats:
+    """Taps out to three standard deviations, summing to 1."""
+    radius = math.ceil(3 * sigma)
+    taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
+    return np.asarray(taps / taps.sum(), np.float32)
+
+
+def blur(padded: Floats, taps: Floats) -> Floats:
+    return correlate(correlate(padded, taps, 0), taps, 1)
+
+
+def rows_with_margin(picture: Floats, start: int, stop: int, margin: int) -> Floats:
+    """Rows `start:stop` and a margin all round, which repeats the edge beyond the picture."""
+    height, width = picture.shape[:2]
+    rows = np.arange(start - margin, stop + margin).clip(0, height - 1)
+    out = np.empty((len(rows), width + 2 * margin, *picture.shape[2:]), np.float32)
+    inside = slice(max(0, margin - start), min(len(rows), height + margin - start))
+    out[inside, margin : margin + width] = picture[rows[0] : rows[-1] + 1]
+    out[: inside.start], out[inside.stop :] = out[inside.start], out[inside.stop - 1]
+    out[:, :margin] = out[:, margin : margin + 1]
+    out[:, margin + width :] = out[:, margin + width - 1 : margin + width]
+    return out
+
+
+@kernel
+def _mix_colours(pixels: Floats, weights: Floats, out: Floats) -> None:
+    source, target = pointer(pixels, 1), pointer(out, 1)
+    red, green, blue = weights[0], weights[1], weights[2]
+    for i in range(len(out)):
+        target[i] = red * source[3 * i] + green * source[3 * i + 1] + blue * source[3 * i + 2]
+
+
+def mix_colours(picture: Floats, weights: Floats) -> Floats:
+    out = np.empty(picture.shape[:-1], np.float32)
+    _mix_colours(np.ascontiguousarray(picture, np.float32).ravel(), weights, out.ravel())
+    return out
+
+
+def intensity(picture: Floats) -> Floats:
+    """The luma of an RGB picture."""
+    return mix_colours(picture, _LUMA)

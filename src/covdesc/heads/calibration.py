@@ -1,0 +1,75 @@
+"""From scores to probabilities: softmax(t scores - b log(class size)).
+
+Two numbers are all that five items a class can support. They are fitted with every class weighted
+equally, so b takes out the lead that common classes have; for classes of one size it does nothing.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covdesc._types import Floats, Ints
+
+_PRIOR = np.array([2.0, 0.0])
+_PRIOR_STRENGTH = np.array([0.02, 0.5])
+_COLDEST = 0.05
+
+
+def softmax(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
+
+
+def balancing_weights(classes: Ints) -> Floats:
+    """Weights of mean 1 that give every class the same total."""
+    sizes = np.bincount(classes)
+    return np.asarray(len(classes) / (np.count_nonzero(sizes) * sizes[classes]))
+
+
+@dataclass(frozen=True)
+class Calibration:
+    sharpness: float
+    offsets: Floats
+    loss: float
+    """The balanced log loss on the scores that it was fitted to."""
+
+    def __call__(self, scores: Floats) -> Floats:
+        return softmax(self.sharpness * scores + self.offsets)
+
+
+def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
+    """Fit to held-out scores by Newton's method. A weak prior keeps a perfect fit modest."""
+    rarity = np.log(sizes).mean() - np.log(sizes)
+    if not len(classes):
+        return Calibration(_PRIOR[0], 0 * rarity, 0.0)
+    # Scores that barely differ, as under a small C, need a sharpness to match.
+    unit = min(1.0, float(scores.std(axis=1).mean()) * 4) or 1.0
+    scaled = (scores - scores.max(axis=1, keepdims=True)) / unit
+    weights, truth = balancing_weights(classes), (np.arange(len(classes)), classes)
+    observed = np.array([scaled[truth], rarity[classes]])
+
+    def evaluate(at: Floats) -> tuple[float, float, Floats]:
+        chances = softmax(at[0] * scaled + at[1] * rarity)
+        loss = -np.sum(weights * np.log(chances[truth] + 1e-300))
+        return loss + np.sum(_PRIOR_STRENGTH * (at - _PRIOR) ** 2) / 2, loss, chances
+
+    point = _PRIOR
+    value, loss, chances = evaluate(point)
+    for _ in range(50):
+        weighted = chances * scaled
+        means = np.array([weighted.sum(axis=1), chances @ rarity])
+        cross = weighted @ rarity
+        squares = np.array([[(weighted * scaled).sum(axis=1), cross], [cross, chances @ rarity**2]])
+        curvature = (squares - means[:, None] * means) @ weights + np.diag(_PRIOR_STRENGTH)
+        slope = (means - observed) @ weights + _PRIOR_STRENGTH * (point - _PRIOR)
+        step = np.linalg.solve(curvature, slope)
+        for share in 0.5 ** np.arange(8):
+            trial = np.maximum(point - share * step, [_COLDEST, -np.inf])
+            if (outcome := evaluate(trial))[0] < value:
+                break
+        else:
+            break
+        point, (value, loss, chances) = trial, outcome
+        if step @ slope < 1e-3 * (1 + value):
+            break
+    return Calibration(point[0] / unit, point[1] * rarity, float(loss) / len(classes))

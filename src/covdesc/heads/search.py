@@ -1,0 +1,82 @@
+"""Choosing C and gamma, and the calibration, from one set of held-out scores."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from covdesc._runtime.pool import imap
+from covdesc._runtime.progress import track
+from covdesc._types import Floats, Ints
+from covdesc.data.splits import NEVER_HELD_OUT
+from covdesc.heads import smo
+from covdesc.heads.calibration import Calibration, balancing_weights, calibrate
+
+_WEIGHT_OF_LOSS = 0.25
+"""Errors alone are too coarse to rank settings on few items, so the log loss counts as well."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    gamma: float
+    cost: float
+    calibration: Calibration
+    probabilities: Floats
+    """Of the items that were held out, in order."""
+    balanced_accuracy: float
+
+    @property
+    def badness(self) -> float:
+        return _WEIGHT_OF_LOSS * self.calibration.loss - self.balanced_accuracy
+
+
+def costs_of(classes: Ints, training: Ints) -> Floats:
+    costs = np.zeros(len(classes))
+    costs[training] = balancing_weights(classes[training])
+    return costs
+
+
+def _held_out_scores(
+    gram: Floats, classes: Ints, folds: Ints, path: Floats, pairwise: bool, fold: int
+) -> Floats:
+    costs, rows = costs_of(classes, np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
+    solutions = zip(*smo.solve(gram, classes, costs, path, pairwise), strict=True)
+    return np.array([smo.scores(gram, rows, classes, *solution) for solution in solutions])
+
+
+def search(
+    problem_for: Callable[[float], tuple[Floats, Floats]],
+    gammas: Sequence[float],
+    classes: Ints,
+    folds: Ints,
+    pairwise: bool,
+) -> Trial:
+    """The best trial, where `problem_for(gamma)` gives a Gram matrix and ascending values of C."""
+    held, sizes = folds != NEVER_HELD_OUT, np.bincount(classes)
+    truth, every_fold = classes[held], range(folds.max() + 1)
+
+    def judge(gamma: float, candidate: tuple[float, Floats]) -> Trial:
+        cost, scores = candidate[0], candidate[1][held]
+        calibration = calibrate(scores, truth, sizes)
+        chances = calibration(scores)
+        right = chances.argmax(axis=1) == truth
+        accuracy = np.average(right, weights=balancing_weights(truth)) if len(truth) else np.nan
+        return Trial(gamma, float(cost), calibration, chances, float(accuracy))
+
+    def best_for(gamma: float) -> Trial:
+        gram, path = problem_for(gamma)
+        scores = np.zeros((len(path), len(classes), len(sizes)))
+        run = partial(_held_out_scores, gram, classes, folds, path, pairwise)
+        for fold, found in enumerate(imap(run, every_fold)):
+            scores[:, folds == fold] = found
+        return min(
+            imap(partial(judge, gamma), zip(path, scores, strict=True)), key=lambda t: t.badness
+        )
+
+    if not held.any():
+        gamma = gammas[len(gammas) // 2]
+        path = problem_for(gamma)[1]
+        return judge(gamma, (path[len(path) // 2], np.zeros((len(classes), len(sizes)))))
+    trials = track(map(best_for, gammas), "Choosing C and gamma", len(gammas))
+    return min(trials, key=lambda trial: trial.badness)

@@ -1,0 +1,1 @@
+"""Reading pictures and clips, as they are displayed."""

@@ -1,0 +1,39 @@
+"""The stage that reads an item, and what it notes about one before training."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from covdesc._stage import Stage
+from covdesc._types import Floats
+from covdesc.media.sources import Kind, Source
+
+
+@dataclass(frozen=True)
+class Glance:
+    """What one look at an item shows."""
+
+    digest: bytes
+    """Of its content as displayed, whatever the file's name or metadata."""
+    thumbnail: Floats | None
+    """Small and grey, for finding near-duplicates."""
+    aspect: float
+    facts: dict[str, float]
+    """What the reader settles its open settings by."""
+
+
+class Reader(Stage, frozen=True):
+    kind: ClassVar[Kind] = "picture"
+    gives: ClassVar[str] = "rgb"
+
+    def read(self, source: Source) -> Any:
+        """What the feature stage takes. Faults are `MediaError`s that leave out the item's name."""
+        raise NotImplementedError
+
+    def glance(self, source: Source) -> Glance:
+        """Check that a source can be read, and note what it is like."""
+        raise NotImplementedError
+
+    def settled(self, glances: Sequence[Glance]) -> Self:
+        """This reader, with the settings that were left open chosen to suit a training set."""
+        return self

@@ -1,0 +1,1 @@
+"""Recipes, training, prediction and the model file."""

@@ -1,0 +1,126 @@
+"""A recipe: one stage for each role, built from flat settings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from covdesc._errors import InputError
+from covdesc._runtime.files import PathLike
+from covdesc._stage import Stage
+from covdesc.data.items import Dataset, most_common_kind
+from covdesc.data.loading import as_dataset
+from covdesc.encoding.encoder import Encoder
+from covdesc.features.maps import Features
+from covdesc.heads.svm import Svm
+from covdesc.media.reader import Reader
+from covdesc.media.sources import Kind, Source
+from covdesc.models.catalogue import DEFAULT_PRESETS, PRESETS, STAGES
+from covdesc.regions.grids import Covariances, Regions
+from covdesc.spd._stack import Stack
+
+AUTO = "auto"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    reader: Reader
+    features: Features
+    regions: Regions
+    encoder: Encoder
+    head: Svm
+
+    def __post_init__(self) -> None:
+        kinds = {role: kind for role, kind, _ in self.stages()}
+        if self.features.takes != self.reader.gives:
+            raise InputError(f"features={kinds['features']} cannot follow reader={kinds['reader']}")
+        if self.head.needs_matrices and not self.encoder.holds_matrices:
+            raise InputError(f"kernel={self.head.kernel} needs encoder=matrices")
+
+    def stages(self) -> Iterator[tuple[str, str, Stage]]:
+        """Role, kind and stage, in the order in which they run."""
+        for role, table in STAGES.items():
+            stage = getattr(self, role)
+            yield role, next(kind for kind in table if table[kind] is type(stage)), stage
+
+    def settings(self) -> dict[str, Any]:
+        """All settings, in the form that `make_recipe` takes."""
+        flat: dict[str, Any] = {}
+        for role, kind, stage in self.stages():
+            flat |= {role: kind, **msgspec.structs.asdict(stage)}
+        return flat
+
+    def covariances(self, source: Source) -> Iterator[Covariances]:
+        for features in self.features.maps(self.reader.read(source)):
+            yield from self.regions.covariances(features)
+
+    def stacks(self, source: Source) -> Iterator[Stack]:
+        return (found.stack for found in self.covariances(source))
+
+
+def stage_class(role: str, kind: object) -> type[Stage]:
+    if not isinstance(kind, str) or kind not in STAGES[role]:
+        raise InputError(f"unknown {role} {kind!r}; choose from {', '.join(STAGES[role])}")
+    return STAGES[role][kind]
+
+
+def make_stage(stage: type[Stage], settings: Mapping[str, Any]) -> Any:
+    """A stage from those of `settings` that it has. Text counts as the number that it spells."""
+    values = {}
+    for field in msgspec.structs.fields(stage):
+        if field.name in settings:
+            value = settings[field.name]
+            value = value.item() if isinstance(value, np.generic) else value
+            if isinstance(value, str) and value == AUTO and field.default is None:
+                value = None
+            try:
+                values[field.name] = msgspec.convert(_spelt_out(value), field.type, strict=False)
+            except msgspec.ValidationError as error:
+                fault = str(error).replace("`", "").replace(" | null", " or auto")
+                raise InputError(f"bad setting {field.name}={value!r}: {fault}") from error
+    return stage(**values)
+
+
+def _spelt_out(value: Any) -> Any:
+    """Numbers as people type them, such as .5, which JSON's grammar does not allow."""
+    return (
+        f"0{value}"
+        if isinstance(value, str) and value[:1] == "." and value[1:].isdigit()
+        else value
+    )
+
+
+def make_recipe(
+    name: str, settings: Mapping[str, Any] | None = None, kind: Kind = "picture"
+) -> Recipe:
+    """A preset with some settings changed. "auto" is the default preset for a `kind` of media."""
+    name = DEFAULT_PRESETS[kind] if name == AUTO else name
+    if not isinstance(name, str) or name not in PRESETS:
+        raise InputError(f"unknown recipe {name!r}; choose from {', '.join(PRESETS)}")
+    if not isinstance(settings := settings or {}, Mapping):
+        raise InputError("settings must be a mapping from names to values")
+    merged = {**PRESETS[name].settings, **settings}
+    classes = {role: stage_class(role, merged[role]) for role in STAGES}
+    known = [*STAGES, *(key for stage in classes.values() for key in stage.__struct_fields__)]
+    for key in (key for key in settings if key not in known):
+        close = get_close_matches(str(key), known, 1)
+        advice = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
+        raise InputError(f"recipe {name} has no setting {key!r}; {advice}")
+    return Recipe(name, **{role: make_stage(stage, merged) for role, stage in classes.items()})
+
+
+def recipe_and_data(
+    name: str,
+    settings: Mapping[str, Any] | None,
+    data: Dataset | PathLike,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+) -> tuple[Recipe, Dataset]:
+    """A named recipe decides which files of a folder count; for "auto", the files decide."""
+    kind = None if name == AUTO else make_recipe(name, settings).reader.kind
+    data = as_dataset(data, kind, "train", include, exclude)
+    return make_recipe(name, settings, most_common_kind(data.items)), data

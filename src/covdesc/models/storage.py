@@ -1,0 +1,132 @@
+"""The model file: safetensors, with a JSON header and a checksum. Loading runs no code."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from covdesc import __version__
+from covdesc._errors import InputError, ModelFileError, OutputError
+from covdesc._runtime.files import PathLike, check_writable, replacing
+from covdesc._stage import stored
+from covdesc._types import Arrays
+from covdesc.media.sources import kind_of_file
+from covdesc.models.catalogue import STAGES
+from covdesc.models.model import Model, Summary
+from covdesc.models.recipe import Recipe, stage_class
+
+FORMAT = 1
+_OWNERS = ("encoder", "head", "data")
+
+
+class _Format(msgspec.Struct):
+    format: int
+    written_by: str
+
+
+class _StoredStage(msgspec.Struct):
+    kind: str
+    version: int
+    settings: dict[str, Any]
+
+
+class _Header(_Format):
+    recipe: str
+    stages: dict[str, _StoredStage]
+    summary: Summary
+
+
+def _checksum(header: str, tensors: Arrays) -> str:
+    digest = hashlib.sha256(header.encode())
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
+        digest.update(tensor.ravel().data)
+    return digest.hexdigest()
+
+
+def check_model_target(path: PathLike) -> None:
+    """Fail before training if `path` cannot be written, or is surely one of the user's inputs."""
+    check_writable(path)
+    if Path(path).exists() and (kind_of_file(Path(path)) or Path(path).suffix.lower() == ".csv"):
+        raise OutputError(f"will not write a model over {path}; choose a name like model.covdesc")
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    stages = {
+        role: _StoredStage(kind, stage.version, msgspec.structs.asdict(stage))
+        for role, kind, stage in model.recipe.stages()
+    }
+    header = _Header(FORMAT, __version__, model.recipe.name, stages, model.summary)
+    text = msgspec.json.encode(header).decode()
+    # safetensors scrambles an array that is not C-contiguous.
+    tensors = {
+        f"{owner}/{name}": np.ascontiguousarray(array)
+        for owner, arrays in model.arrays.items()
+        for name, array in arrays.items()
+    }
+    # One entry, since the order of several would vary from run to run.
+    metadata = {"covdesc": f"{_checksum(text, tensors)} {text}"}
+    with replacing(path) as file:
+        file.write(safetensors.numpy.save(tensors, metadata))
+
+
+def _newer(header: _Format) -> ModelFileError:
+    return ModelFileError(
+        f"was written by a newer covdesc ({header.written_by}); upgrade to open it"
+    )
+
+
+def _read(path: PathLike) -> tuple[str, Arrays]:
+    if not Path(path).is_file():
+        raise ModelFileError("is not a file" if Path(path).exists() else "does not exist")
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            checksum, _, text = (file.metadata() or {}).get("covdesc", "").partition(" ")
+            if not text:
+                raise ModelFileError("is a safetensors file, but not a covdesc model")
+            if (header := msgspec.json.decode(text, type=_Format)).format > FORMAT:
+                raise _newer(header)
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError, AttributeError, OSError) as error:
+        raise ModelFileError(f"is cut off, or not a covdesc model ({error})") from error
+    if checksum != _checksum(text, tensors):
+        raise ModelFileError("is damaged or altered: its checksum does not match")
+    return text, tensors
+
+
+def _build(header: _Header, tensors: Arrays) -> Model:
+    if list(header.stages) != list(STAGES):
+        raise InputError("its stages are not those of a recipe")
+    stages: dict[str, Any] = {}
+    for role, saved in header.stages.items():
+        if saved.kind not in STAGES[role] and header.written_by != __version__:
+            raise _newer(header)
+        stage = stage_class(role, saved.kind)
+        if saved.version > stage.version:
+            raise _newer(header)
+        stages[role] = msgspec.convert(saved.settings, stage)
+    arrays: dict[str, Arrays] = {owner: {} for owner in _OWNERS}
+    for key, tensor in tensors.items():
+        owner, _, name = key.partition("/")
+        arrays.setdefault(owner, {})[name] = tensor
+    classes, sizes = header.summary.classes, header.summary.class_sizes
+    if len(set(classes)) != len(sizes) or len(classes) != len(sizes) or len(classes) < 2:
+        raise InputError("its classes are malformed")
+    stored(arrays["data"], "keys", np.uint64, None)
+    model = Model(Recipe(header.recipe, **stages), arrays, header.summary)
+    model.describer.coder  # noqa: B018 (building it checks the encoder's arrays)
+    return model
+
+
+def load_model(path: PathLike) -> Model:
+    try:
+        text, tensors = _read(path)
+        return _build(msgspec.json.decode(text, type=_Header), tensors)
+    except ModelFileError as error:
+        raise ModelFileError(f"{path} {error}") from error.__cause__
+    except (InputError, msgspec.DecodeError, RecursionError) as error:
+        raise ModelFileError(f"{path} is not a valid model: {error}") from error

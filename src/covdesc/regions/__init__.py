@@ -1,0 +1,1 @@
+"""Regions of a feature map, and their covariances."""

@@ -1,0 +1,14 @@
+"""What the estimators share."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+
+class NonTabularEstimator(BaseEstimator):  # type: ignore[misc]
+    """Takes matrices or media, not a table of numbers."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags

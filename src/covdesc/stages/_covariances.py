@@ -1,0 +1,52 @@
+"""From media to sets of covariances, as an estimator."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Self
+
+from sklearn.base import TransformerMixin
+
+from covdesc._runtime.pool import imap, limit_threads, serial_blas
+from covdesc._runtime.progress import track
+from covdesc._types import Floats
+from covdesc.data.items import Item, as_items
+from covdesc.media.sources import naming
+from covdesc.models.recipe import make_recipe
+from covdesc.spd._stack import Stack
+from covdesc.stages._base import NonTabularEstimator
+
+
+class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
+    """The region covariances of a recipe: an array of shape (n, d, d) for each picture or clip.
+
+    It learns nothing. It holds all its output in memory, which `Classifier` never does.
+    """
+
+    def __init__(
+        self,
+        recipe: str = "evlad",
+        *,
+        settings: Mapping[str, Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.recipe = recipe
+        self.settings = settings
+        self.n_jobs = n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.requires_fit = False
+        return tags
+
+    def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        make_recipe(self.recipe, self.settings)
+        return self
+
+    def transform(self, X: Iterable[Any]) -> list[Floats]:
+        recipe, items = make_recipe(self.recipe, self.settings), list(as_items(X))
+
+        def matrices(item: Item) -> Floats:
+            with naming(item.name), serial_blas:
+                return Stack.joined(list(recipe.stacks(item.source))).matrices()
+
+        with limit_threads(self.n_jobs):
+            return list(track(imap(matrices, items), "Finding covariances", len(items)))

@@ -1,0 +1,92 @@
+"""The head as an estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import limit_threads
+from covdesc._seeds import seed_of
+from covdesc._types import Array, Floats
+from covdesc.data.items import column
+from covdesc.heads.spaces import Scaling
+from covdesc.heads.svm import Machine, Svm
+from covdesc.models.recipe import make_stage
+from covdesc.spd._layout import vectorised
+from covdesc.spd._stack import Matrices
+
+
+class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A support vector machine that chooses `C` and `gamma` where they are None, and calibrates.
+
+    The kernels "linear", "poly" and "rbf" take rows of numbers. "logeuclid" and "stein" take SPD
+    matrices, of shape (n, d, d) or (n, regions, d, d). Classes weigh equally, and the predicted
+    label is always the most probable. `fit` sets `classes_`, `C_` and `gamma_`.
+    """
+
+    def __init__(
+        self,
+        kernel: str = "linear",
+        *,
+        C: float | None = None,
+        gamma: float | None = None,
+        degree: int = 3,
+        scaling: Scaling = "none",
+        pairwise: bool = False,
+        inner_folds: int = 5,
+        n_jobs: int | None = None,
+        random_state: int | None = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.degree = degree
+        self.scaling = scaling
+        self.pairwise = pairwise
+        self.inner_folds = inner_folds
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _descriptors(self, X: ArrayLike, head: Svm, reset: bool) -> Floats:
+        if not head.needs_matrices:
+            rows = validate_data(self, X, reset=reset, dtype=[np.float32, np.float64])
+            return np.asarray(rows[:, None])
+        matrices = Matrices(X, "X")
+        if len(matrices.shape) not in (1, 2):
+            raise InputError("X must have the shape (n, d, d) or (n, regions, d, d)")
+        vectors = vectorised(matrices.checked().values, matrices.dim)
+        return vectors.reshape(matrices.shape[0], -1, vectors.shape[-1])
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Items of one group stay together in the folds."""
+        head = make_stage(Svm, self.get_params())
+        labels = validate_data(self, y=y)
+        check_classification_targets(labels)
+        descriptors = self._descriptors(X, head, reset=True)
+        if len(labels) != len(descriptors):
+            raise InputError(f"there are {len(descriptors)} items, but {len(labels)} labels")
+        names, classes = np.unique(labels, return_inverse=True)
+        if len(names) < 2:
+            raise InputError("there is only one class, and two are needed")
+        ids: Any = (
+            np.arange(len(labels)) if groups is None else column(groups, "groups", len(labels))
+        )
+        with limit_threads(self.n_jobs):
+            fit = head.fit(descriptors, classes, ids, seed_of(self.random_state))
+            self._machine = Machine(fit.settings, fit.arrays, len(names))
+        self._head, self.classes_ = fit.settings, names
+        self.C_, self.gamma_ = fit.settings.C, fit.settings.gamma
+        return self
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        with limit_threads(self.n_jobs):
+            return self._machine.probabilities(self._descriptors(X, self._head, reset=False))
+
+    def predict(self, X: ArrayLike) -> Array:
+        best = self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
