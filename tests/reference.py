@@ -90,3 +90,38 @@ def exact_log_eigenvalues(a, b):
     inverse = mpmath.cholesky(mpmath.matrix(a.tolist()), tol=0) ** -1
     values = mpmath.eigsy(inverse * mpmath.matrix(b.tolist()) * inverse.T, eigvals_only=True)
     return np.array([float(mpmath.log(v)) for v in values])
+
+
+def intensity(picture):
+    return picture @ np.array([0.299, 0.587, 0.114], picture.dtype)
+
+
+def basic_channels(picture):
+    grey = np.pad(intensity(picture), 1, "edge")
+    here, left, right = grey[1:-1, 1:-1], grey[1:-1, :-2], grey[1:-1, 2:]
+    above, below = grey[:-2, 1:-1], grey[2:, 1:-1]
+    slopes = (right - left) / 2, (below - above) / 2
+    bends = right + left - 2 * here, below + above - 2 * here
+    return np.dstack([picture, *map(abs, slopes + bends)])
+
+
+def covariance(samples, ridge=0.0, floor=0.0, mean_weight=0.0):
+    samples = samples.reshape(-1, samples.shape[-1])
+    matrix = np.atleast_2d(np.cov(samples.T, ddof=min(1, len(samples) - 1)))
+    matrix += (ridge * np.trace(matrix) / len(matrix) + floor) * np.eye(len(matrix))
+    if not mean_weight:
+        return matrix
+    lifted = np.append(mean_weight * samples.mean(axis=0, dtype=float), 1)
+    return np.pad(matrix, (0, 1)) + np.outer(lifted, lifted)
+
+
+def block_starts(length, block, stride, across):
+    slack = max(0, length - block)
+    gaps = min(slack, max(-(-slack // stride), across - 1))
+    return np.arange(gaps + 1) * slack // max(gaps, 1)
+
+
+def vlad(vectors, nearest, words):
+    sums = np.array([(vectors[nearest == k] - word).sum(axis=0) for k, word in enumerate(words)])
+    roots = (np.sign(sums) * np.sqrt(abs(sums))).ravel()
+    return roots / np.linalg.norm(roots)

@@ -144,7 +144,8 @@ def _transpose_square(_: Any, sources: Any, source_at: Any, targets: Any, target
             return [builder.bitcast(builder.gep(start, [at]), vector) for start in starts]
 
         rows = [builder.load(address, align=1) for address in addresses(*args[:2])]
-        for row, address in zip(_transposed(builder, rows), addresses(*args[2:]), strict=True):
+        stores = zip(_transposed(builder, rows), addresses(*args[2:]), strict=True)
+        for row, address in reversed(list(stores)):  # Where targets repeat, the first lane stays.
             builder.store(row, address, align=1)
 
     return types.void(sources, types.intp, targets, types.intp), emit
@@ -172,6 +173,22 @@ def rows_of_group(table: Array, index: Array, first: int) -> tuple[Pointer, ...]
         _row(table, index, first + 5),
         _row(table, index, first + 6),
         _row(table, index, first + 7),
+    )
+
+
+@helper
+def neighbouring_rows(table: Array, first: int) -> tuple[Pointer, ...]:
+    """Pointers to WIDTH rows from `first` on, for writing. The table's last row takes the excess."""
+    start, step, last = pointer(table[first], 1), table.shape[1], len(table) - 1 - first
+    return (
+        start,
+        start + min(1, last) * step,
+        start + min(2, last) * step,
+        start + min(3, last) * step,
+        start + min(4, last) * step,
+        start + min(5, last) * step,
+        start + min(6, last) * step,
+        start + min(7, last) * step,
     )
 
 

@@ -11,7 +11,6 @@ from covdesc._simd.memory import load_first, pointer, store_first
 from covdesc._types import Floats, Ints
 
 _RUN = 4 * FLOATS
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
 
 @kernel
@@ -57,35 +56,3 @@ def gaussian(sigma: float) -> Floats:
 
 def blur(padded: Floats, taps: Floats) -> Floats:
     return correlate(correlate(padded, taps, 0), taps, 1)
-
-
-def rows_with_margin(picture: Floats, start: int, stop: int, margin: int) -> Floats:
-    """Rows `start:stop` and a margin all round, which repeats the edge beyond the picture."""
-    height, width = picture.shape[:2]
-    rows = np.arange(start - margin, stop + margin).clip(0, height - 1)
-    out = np.empty((len(rows), width + 2 * margin, *picture.shape[2:]), np.float32)
-    inside = slice(max(0, margin - start), min(len(rows), height + margin - start))
-    out[inside, margin : margin + width] = picture[rows[0] : rows[-1] + 1]
-    out[: inside.start], out[inside.stop :] = out[inside.start], out[inside.stop - 1]
-    out[:, :margin] = out[:, margin : margin + 1]
-    out[:, margin + width :] = out[:, margin + width - 1 : margin + width]
-    return out
-
-
-@kernel
-def _mix_colours(pixels: Floats, weights: Floats, out: Floats) -> None:
-    source, target = pointer(pixels, 1), pointer(out, 1)
-    red, green, blue = weights[0], weights[1], weights[2]
-    for i in range(len(out)):
-        target[i] = red * source[3 * i] + green * source[3 * i + 1] + blue * source[3 * i + 2]
-
-
-def mix_colours(picture: Floats, weights: Floats) -> Floats:
-    out = np.empty(picture.shape[:-1], np.float32)
-    _mix_colours(np.ascontiguousarray(picture, np.float32).ravel(), weights, out.ravel())
-    return out
-
-
-def intensity(picture: Floats) -> Floats:
-    """The luma of an RGB picture."""
-    return mix_colours(picture, _LUMA)

@@ -8,7 +8,7 @@ from covdesc._runtime.pool import checkpoint, spans
 from covdesc._stage import Stage
 from covdesc._types import Floats
 
-_SLAB_VALUES = 1 << 20
+_SLAB_VALUES = 3 << 18
 
 
 @dataclass(frozen=True)
@@ -23,9 +23,6 @@ class FeatureMap:
     dim: int
     length: int | None
     """Along the first axis, where that is known beforehand."""
-    origin: float = 0.0
-    """The first sample's position on each axis, in pixels."""
-    stride: float = 1.0
 
 
 class Features(Stage, frozen=True):

@@ -18,9 +18,12 @@ from covdesc.spd._layout import unvectorised, vectorised
 from covdesc.spd._metric import Metric
 from covdesc.spd._stack import Stack
 
-Scaling: TypeAlias = Literal["none", "minmax", "parts"]
+Scaling: TypeAlias = Literal["none", "minmax", "standard", "soft"]
 
 _BATCH_VALUES = 1 << 19
+_SHRINKAGE = 0.2
+_ROUNDING = 1e-6
+"""What varies by no more than this must not be stretched to look like a difference."""
 
 
 def stack_of_parts(descriptors: Floats) -> Stack:
@@ -49,22 +52,31 @@ def flattened(descriptors: Floats, kernel: str) -> Floats | None:
     return out
 
 
+def _spreads(vectors: Floats, mean: Floats, power: float) -> Floats:
+    """Divisors that temper each entry's deviation, and then give every part the same variance."""
+    squares = (((vectors[rows] - mean) ** 2).sum(axis=0) for rows in spans(len(vectors), 64))
+    deviations = np.sqrt(sum(squares) / len(vectors))
+    deviations[deviations <= _ROUNDING * abs(mean).max()] = 0
+    tempered = (deviations + _SHRINKAGE * deviations.mean(axis=1, keepdims=True)) ** power
+    shares = np.divide(deviations, tempered, out=np.zeros_like(mean), where=tempered > 0)
+    return np.asarray(tempered * np.linalg.norm(shares, axis=1, keepdims=True))
+
+
 def fit_scaling(vectors: Floats, scaling: Scaling) -> Arrays:
-    """A shift and gain to [-1, 1] in every entry, or to one total variance in every part."""
+    """A shift and gain for each entry.
+
+    "minmax" maps it to [-1, 1]. "standard" divides by its deviation and "soft" by the root of that.
+    """
     if scaling == "none":
         return {}
     if scaling == "minmax":
         low, high = vectors.min(axis=0), vectors.max(axis=0)
         shift, spread = (high + low) / 2, (high - low) / 2
+        spread[spread <= _ROUNDING * abs(shift)] = 0
     else:
         shift = vectors.mean(axis=0, dtype=np.float64)
-        squares = sum(
-            ((vectors[part] - shift) ** 2).sum(axis=(0, 2)) for part in spans(len(vectors), 64)
-        )
-        spread = np.sqrt(squares / len(vectors) * len(shift))[:, None] + 0 * shift
-    # What varies only by rounding must not be stretched to look like a difference.
-    varies = spread > np.maximum(1e-6 * abs(shift).max(), 1e-30)
-    gain = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
+        spread = _spreads(vectors, shift, 1.0 if scaling == "standard" else 0.5)
+    gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
     return {"shift": shift.astype(np.float32), "gain": gain.astype(np.float32)}
 
 

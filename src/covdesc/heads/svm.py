@@ -37,7 +37,7 @@ class Svm(Stage, frozen=True):
     C: Annotated[float, setting("cost of a margin error", 1e-12, 1e12)] | None = None
     gamma: Annotated[float, setting("the kernel's scale", 1e-30, 1e30)] | None = None
     degree: Annotated[int, setting("of the kernel poly", 1, 8)] = 3
-    scaling: Annotated[spaces.Scaling, setting("of descriptors: none, minmax or parts")] = "none"
+    scaling: Annotated[spaces.Scaling, setting("none, minmax, standard or soft")] = "none"
     pairwise: Annotated[bool, setting("class against class, not against the rest")] = False
     inner_folds: Annotated[int, setting("folds for C, gamma and calibration", 2, 100)] = 5
 

@@ -8,10 +8,13 @@ from covdesc.encoding.bag_of_words import BagOfWords
 from covdesc.encoding.intrinsic_vlad import IntrinsicVlad
 from covdesc.encoding.matrices import Matrices
 from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
+from covdesc.features.appearance import Appearance
+from covdesc.features.basic import Basic
 from covdesc.features.sift import Sift
 from covdesc.heads.svm import Svm
 from covdesc.media.pictures import Pictures
 from covdesc.regions.blocks import Blocks
+from covdesc.regions.pyramid import Pyramid
 
 STAGES: dict[str, dict[str, type[Stage]]] = {
     "reader": {
@@ -19,9 +22,12 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
     },
     "features": {
         "sift": Sift,
+        "basic": Basic,
+        "appearance": Appearance,
     },
     "regions": {
         "blocks": Blocks,
+        "pyramid": Pyramid,
     },
     "encoder": {
         "evlad": ExtrinsicVlad,
@@ -43,9 +49,33 @@ class Preset:
     """A kind for each role, and whatever differs from the stages' own defaults."""
 
 
-_FARAKI = {"reader": "pictures", "features": "sift", "regions": "blocks", "head": "svm"}
+_FARAKI = {
+    "reader": "pictures",
+    "features": "sift",
+    "regions": "blocks",
+    "head": "svm",
+    "ridge": 0.01,
+}
+_WHOLE = {
+    "reader": "pictures",
+    "regions": "pyramid",
+    "encoder": "matrices",
+    "head": "svm",
+    "pairwise": True,
+}
+_OBJECT = _WHOLE | {
+    "max_side": 128,
+    "features": "appearance",
+    "mean_weight": 1,
+    "floor": 1e-5,
+    "kernel": "logeuclid",
+    "scaling": "standard",
+}
+_TSAI = _WHOLE | {"features": "basic", "kernel": "rbf", "scaling": "minmax"}
 
 PRESETS = {
+    "object": Preset("Whole objects on plain backgrounds", _OBJECT),
+    "tsai": Preset("The object recipe as Tsai and Chung have it", _TSAI),
     "evlad": Preset("Faraki's E-VLAD on 135 channels", _FARAKI | {"encoder": "evlad"}),
     "vlad-le": Preset("Log-Euclidean VLAD on the same", _FARAKI | {"encoder": "vlad-le"}),
     "rvlad": Preset("Intrinsic VLAD on the same", _FARAKI | {"encoder": "rvlad"}),

@@ -19,7 +19,7 @@ from covdesc.heads.svm import Svm
 from covdesc.media.reader import Reader
 from covdesc.media.sources import Kind, Source
 from covdesc.models.catalogue import DEFAULT_PRESETS, PRESETS, STAGES
-from covdesc.regions.grids import Covariances, Regions
+from covdesc.regions.grids import Regions
 from covdesc.spd._stack import Stack
 
 AUTO = "auto"
@@ -54,12 +54,10 @@ class Recipe:
             flat |= {role: kind, **msgspec.structs.asdict(stage)}
         return flat
 
-    def covariances(self, source: Source) -> Iterator[Covariances]:
-        for features in self.features.maps(self.reader.read(source)):
-            yield from self.regions.covariances(features)
-
     def stacks(self, source: Source) -> Iterator[Stack]:
-        return (found.stack for found in self.covariances(source))
+        """An item's region covariances, some at a time."""
+        for features in self.features.maps(self.reader.read(source)):
+            yield from self.regions.stacks(features)
 
 
 def stage_class(role: str, kind: object) -> type[Stage]:

@@ -4,6 +4,8 @@ Products are taken in float32 around a reference sample and over short runs, the
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import TypeAlias
 
 import numpy as np
 
@@ -11,7 +13,10 @@ from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, WIDTH, widened
 from covdesc._simd.memory import Pointer, aligned, load_first, pointer
 from covdesc._types import Floats, Ints
-from covdesc.regions.moments import triangle
+from covdesc.regions.moments import moments_length, triangle
+
+Intervals: TypeAlias = tuple[tuple[int, int], ...]
+"""(start, stop) along one axis, ascending in both."""
 
 _BATCH = 64
 _LONGEST_RUN = 16 * _BATCH
@@ -65,9 +70,30 @@ def _add_to_boxes(moments: Pointer, t: Ints, y: Ints, x: Ints, out: Floats) -> N
     for i in range(t[2], t[3]):
         for j in range(y[2], y[3]):
             for k in range(x[2], x[3]):
-                target = pointer(out, 1) + ((i * rows + j) * columns + k) * length
-                for at in range(length):
-                    target[at] += moments[at]
+                target = pointer(pointer(out, 1) + ((i * rows + j) * columns + k) * length, WIDTH)
+                for at in range(length // WIDTH):
+                    target[at] += pointer(moments, WIDTH)[at]
+
+
+@helper
+def _gather(
+    samples: Pointer, count: int, channels: int, dim: int, first: bool, room: Floats, out: Pointer
+) -> None:
+    """Copy samples less the reference, and sum them. The `first` of a run is its reference."""
+    size = room.shape[1]
+    for at in range(0, dim, FLOATS):
+        reference, sums = (
+            pointer(pointer(room, 1) + at, FLOATS),
+            pointer(pointer(room[1], 1) + at, FLOATS),
+        )
+        if first:
+            reference[0] = load_first(pointer(samples + at, FLOATS), dim - at)
+        origin, total = reference[0], sums[0]
+        for n in range(count):
+            offset = load_first(pointer(samples + (n * channels + at), FLOATS), dim - at) - origin
+            pointer(out + (n * size + at), FLOATS)[0] = offset
+            total += offset
+        sums[0] = total
 
 
 @helper
@@ -77,27 +103,22 @@ def _add_cell(
     _, height, width, channels = values.shape
     size, reference = room.shape[1], pointer(room, 1)
     sums, batch, products = reference + size, reference + 2 * size, reference + (2 + _BATCH) * size
-    left, run = (t[1] - t[0]) * (y[1] - y[0]) * (x[1] - x[0]), 0
+    left, run, waiting = (t[1] - t[0]) * (y[1] - y[0]) * (x[1] - x[0]), 0, 0
     for i in range(t[0], t[1]):
         for j in range(y[0], y[1]):
-            for k in range(x[0], x[1]):
-                sample = pointer(
-                    pointer(values, 1) + ((i * height + j) * width + k) * channels, FLOATS
-                )
-                target = pointer(batch + (run & (_BATCH - 1)) * size, FLOATS)
-                for at in range(size // FLOATS):
-                    part = load_first(sample + at, dim - at * FLOATS)
-                    if not run:
-                        pointer(reference, FLOATS)[at] = part
-                    target[at] = part - pointer(reference, FLOATS)[at]
-                    pointer(sums, FLOATS)[at] += target[at]
-                left, run = left - 1, run + 1
-                if not left or not run & (_BATCH - 1):
-                    _add_products(batch, ((run - 1) & (_BATCH - 1)) + 1, dim, size, products)
-                    if not left or run == _LONGEST_RUN:
-                        _to_moments(products, sums, reference, run, dim, size, moments)
-                        _add_to_boxes(moments, t, y, x, out)
-                        run = 0
+            k = x[0]
+            while k < x[1]:
+                count = min(x[1] - k, _BATCH - waiting)
+                samples = pointer(values, 1) + ((i * height + j) * width + k) * channels
+                _gather(samples, count, channels, dim, run == 0, room, batch + waiting * size)
+                k, left, run, waiting = k + count, left - count, run + count, waiting + count
+                if waiting == _BATCH or not left:
+                    _add_products(batch, waiting, dim, size, products)
+                    waiting = 0
+                if run == _LONGEST_RUN or not left:
+                    _to_moments(products, sums, reference, run, dim, size, moments)
+                    _add_to_boxes(moments, t, y, x, out)
+                    run = 0
 
 
 @kernel
@@ -117,26 +138,53 @@ def _add_cells(
                 _add_cell(values, dim, ts[i], ys[j], xs[k], room, pointer(moments, 1), out)
 
 
-def _cells(intervals: Ints, length: int) -> Ints:
+@lru_cache(maxsize=256)
+def _cells(intervals: Intervals, offset: int, length: int) -> Ints:
     """Rows of (start, stop, first interval that covers it, end of those intervals)."""
-    starts, stops = intervals.clip(0, length).T
+    starts, stops = (np.array(intervals) - offset).clip(0, length).T
     edges = np.union1d(starts, stops)
     first = np.searchsorted(stops, edges[:-1], "right")
     end = np.searchsorted(starts, edges[:-1], "right")
     return np.column_stack([edges[:-1], edges[1:], first, end])[first < end]
 
 
-def add_moments(values: Floats, dim: int, intervals: Sequence[Ints], out: Floats) -> None:
-    """Add to `out` the moments of a grid of boxes over the 2 or 3 leading axes of `values`.
-
-    Each axis has rows of (start, stop), ascending in both, which may reach beyond `values`.
-    """
-    lead = (None,) * (3 - len(intervals))
-    cells = [np.array([[0, 1, 0, 1]])] * len(lead)
-    cells += [_cells(*axis) for axis in zip(intervals, values.shape, strict=False)]
+def _workspace(dim: int, length: int) -> tuple[Floats, Floats]:
     size = -(-dim // FLOATS) * FLOATS
     room = aligned((2 + _BATCH + size, size), np.float32)
     room[:] = 0
-    values = np.ascontiguousarray(values, np.float32)
+    return room, np.zeros(length + WIDTH)
+
+
+def add_moments(
+    values: Floats, dim: int, start: int, axes: Sequence[Intervals], out: Floats
+) -> None:
+    """Add to `out` the moments of a grid of boxes over the 2 or 3 leading axes of `values`.
+
+    `values` begins at `start` on its first axis, and the boxes may reach beyond it.
+    """
+    lead = (None,) * (3 - len(axes))
+    cells = [_cells(((0, 1),), 0, 1)] * len(lead)
+    cells += map(_cells, axes, (start, 0, 0), values.shape)
     ts, ys, xs = cells
-    _add_cells(values[lead], dim, ts, ys, xs, room, np.empty(out.shape[-1] + WIDTH), out[lead])
+    values = np.ascontiguousarray(values, np.float32)
+    _add_cells(values[lead], dim, ts, ys, xs, *_workspace(dim, out.shape[-1]), out[lead])
+
+
+@kernel
+def _add_boxes(
+    values: Floats, dim: int, cells: Ints, room: Floats, moments: Floats, out: Floats
+) -> None:
+    for cell in cells:
+        _add_cell(values, dim, cell[0], cell[1], cell[2], room, pointer(moments, 1), out)
+
+
+def box_moments(values: Floats, dim: int, boxes: Ints) -> Floats:
+    """The moments of any (x, y, width, height) boxes inside a 2-D map, each summed by itself."""
+    out, cells = (
+        np.zeros((len(boxes), moments_length(dim))),
+        np.tile([0, 1, 0, 1], (len(boxes), 3, 1)),
+    )
+    cells[:, 0, 2], cells[:, 0, 3] = np.arange(len(boxes)), np.arange(len(boxes)) + 1
+    cells[:, 1:, 0], cells[:, 1:, 1] = boxes[:, 1::-1], boxes[:, 1::-1] + boxes[:, :1:-1]
+    _add_boxes(values[None], dim, cells, *_workspace(dim, out.shape[1]), out[:, None, None])
+    return out

@@ -1,17 +1,29 @@
 """Sums over regions, and the covariances that follow from them.
 
 A region's moments are the lower triangle, by rows, of the sum of (f, 1)(f, 1)' over its feature
-vectors f: first the products Q, then the sums P, then the count. They add up over disjoint regions.
+vectors f: first the products Q, then the sums P, then the count, then padding. They add up over
+disjoint regions.
 """
 
+import numpy as np
+
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.memory import Pointer, aligned, pointer
-from covdesc._types import Floats
-from covdesc.spd._layout import packed_length, pad_with_identity, panel
+from covdesc._simd.lanes import WIDTH, filled
+from covdesc._simd.memory import (
+    Pointer,
+    aligned,
+    deinterleave,
+    interleave,
+    pointer,
+    rows_of_group,
+    scratch,
+)
+from covdesc._types import Floats, Ints
+from covdesc.spd._layout import mirror_diagonal_tiles, packed_length, pad_with_identity, panel, slot
 
 
 def moments_length(dim: int) -> int:
-    return (dim + 1) * (dim + 2) // 2
+    return ((dim + 1) * (dim + 2) // 2 + WIDTH - 1) // WIDTH * WIDTH
 
 
 @helper
@@ -25,42 +37,45 @@ def _write_covariance(
     moments: Pointer, dim: int, ridge: float, floor: float, mean_weight: float, out: Pointer
 ) -> None:
     sums = moments + triangle(dim)
-    per_sample, per_freedom = 1 / sums[dim], 1 / max(sums[dim] - 1, 1)
-    trace = 0.0
+    per_sample, per_freedom = 1.0 / sums[dim], 1.0 / max(sums[dim] - 1.0, 1.0)
+    trace = filled(moments, 0.0)
     for i in range(dim):
         trace += max(moments[triangle(i) + i] - sums[i] * sums[i] * per_sample, 0.0)
-    lift = ridge * trace * per_freedom / dim + floor
+    lift = trace * per_freedom * (ridge / dim) + floor
     embedded = mean_weight * per_sample
     outer = embedded * embedded - per_sample * per_freedom
     for i in range(dim):
-        products, row = moments + triangle(i), out + (panel(i & ~3) + (i & 3))
+        products, row, scaled = moments + triangle(i), out + slot(i, 0), sums[i] * outer
         for j in range(i + 1):
-            row[4 * j] = products[j] * per_freedom + sums[i] * outer * sums[j]
+            row[4 * j] = products[j] * per_freedom + scaled * sums[j]
         row[4 * i] += lift
     if mean_weight:
-        row = out + (panel(dim & ~3) + (dim & 3))
         for j in range(dim):
-            row[4 * j] = embedded * sums[j]
-        row[4 * dim] = 1.0
+            out[slot(dim, j)] = embedded * sums[j]
+        out[slot(dim, dim)] = 1.0
 
 
 @kernel
 def _covariances(
-    moments: Floats, dim: int, ridge: float, floor: float, mean_weight: float, out: Floats
+    moments: Floats,
+    rows: Ints,
+    dim: int,
+    ridge: float,
+    floor: float,
+    mean_weight: float,
+    room: Floats,
+    out: Floats,
 ) -> None:
-    size = dim + (mean_weight > 0)
-    for n in range(len(out)):
-        packed = pointer(out, 1) + n * out.shape[1]
-        for at in range(panel((size - 1) & ~3), out.shape[1]):
-            packed[at] = 0.0
-        source = pointer(moments, 1) + n * moments.shape[1]
-        _write_covariance(source, dim, ridge, floor, mean_weight, packed)
-        pad_with_identity(packed, size)
-        for top in range(0, size, 4):
-            tile = packed + (panel(top) + 4 * top)
-            for i in range(4):
-                for j in range(i):
-                    tile[4 * i + j] = tile[4 * j + i]
+    size, length = dim + (mean_weight > 0), out.shape[1]
+    packed, group = pointer(room, WIDTH), pointer(room, WIDTH) + length
+    for at in range(panel((size - 1) & ~3), length):
+        packed[at] = 0.0
+    pad_with_identity(packed, size)
+    for first in range(0, len(rows), WIDTH):
+        interleave(rows_of_group(moments, rows, first), 0, moments.shape[1], group)
+        _write_covariance(group, dim, ridge, floor, mean_weight, packed)
+        mirror_diagonal_tiles(packed, size)
+        deinterleave(packed, length, rows_of_group(out, rows, first))
 
 
 def covariances(
@@ -71,5 +86,6 @@ def covariances(
     With a `mean_weight` b, each grows to [[C + b^2 m m', b m], [b m', 1]] for its mean m.
     """
     out = aligned((len(moments), packed_length(dim + (mean_weight > 0))))
-    _covariances(moments, dim, float(ridge), float(floor), float(mean_weight), out)
+    room, rows = scratch(out.shape[1] + moments.shape[1]), np.arange(len(out))
+    _covariances(moments, rows, dim, float(ridge), float(floor), float(mean_weight), room, out)
     return out

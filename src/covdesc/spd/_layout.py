@@ -90,6 +90,14 @@ def pad_with_identity(packed: Pointer, dim: int) -> None:
         packed[slot(row, row)] = 1.0
 
 
+@helper
+def mirror_diagonal_tiles(packed: Pointer, dim: int) -> None:
+    """Fill in the part above the diagonal from the part below."""
+    for i in range(dim):
+        for j in range(i & ~3, i):
+            packed[slot(j, i)] = packed[slot(i, j)]
+
+
 @kernel
 def _pack(matrices: Floats, row: Ints, column: Ints, out: Floats, asymmetry: Floats) -> None:
     dim = matrices.shape[1]

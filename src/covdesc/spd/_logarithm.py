@@ -20,7 +20,7 @@ from covdesc._simd.memory import (
     scratch,
 )
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import COLUMN, columns, packed_length, padded, slot
+from covdesc.spd._layout import COLUMN, columns, mirror_diagonal_tiles, packed_length, padded, slot
 from covdesc.spd._quadrature import MAX_NODES, rules
 from covdesc.spd._tridiagonal import rotate_back, tridiagonalise
 
@@ -149,9 +149,7 @@ def _logarithms(
         members = rows_of_group(packed, rows, first)
         interleave(members, 0, length, a)
         condition = _log_reduced(a, dim, ratios, table, reflectors, work)
-        for i in range(dim):
-            for j in range(i & ~3, i):
-                a[slot(j, i)] = a[slot(i, j)]
+        mirror_diagonal_tiles(a, dim)
         if rotate:
             rotate_back(a, dim, reflectors, work)
         for at in range(length):

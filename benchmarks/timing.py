@@ -1,0 +1,97 @@
+"""Timing two ways of doing one job side by side."""
+
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+CORES = cpu_count()
+
+
+def data_folder(name):
+    """A data set under COVDESC_DATA, or None."""
+    folder = Path(os.environ.get("COVDESC_DATA", "data")) / name
+    return folder if folder.is_dir() else None
+
+
+def seconds(function, budget=0.7):
+    """The median time of a call after a first one, and its result. A slow call runs once."""
+    times = []
+    while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 200):
+        start = time.perf_counter()
+        result = function()
+        times.append(time.perf_counter() - start)
+        if len(times) == 1 and times[0] > 2 and getattr(function, "is_peer", False):
+            return times[0], result
+    return float(np.median(times[1:])), result
+
+
+def on_all_cores(function, items):
+    """A peer's fastest arrangement: a thread for each core, and BLAS held to one."""
+    with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
+        return list(pool.map(function, items))
+
+
+def in_chunks(function, stack, values=1 << 18):
+    """`function` over cache-sized chunks of an array, on all cores."""
+    chunks = min(len(stack), max(CORES, stack.size // values))
+    if chunks == 1:
+        return function(stack)
+    return np.concatenate(on_all_cores(function, np.array_split(stack, chunks)))
+
+
+def _duration(value):
+    return f"{value:.2f} s" if value >= 1 else f"{value * 1e3:.3g} ms"
+
+
+@dataclass
+class Row:
+    work: str
+    peer: str
+    ours: float
+    theirs: float
+    target: float | None = None
+    note: str = ""
+
+    HEADER = "| Work | Beside | Ours | Theirs | Ratio | Target | Note |\n" + "| --- " * 7 + "|"
+
+    def __str__(self):
+        ratio = self.theirs / self.ours
+        target = (
+            "" if self.target is None else f"{self.target:.3g}x" + " missed" * (ratio < self.target)
+        )
+        times = _duration(self.ours), _duration(self.theirs)
+        return (
+            "| "
+            + " | ".join([self.work, self.peer, *times, f"{ratio:.1f}x", target, self.note])
+            + " |"
+        )
+
+
+def compare(work, ours, peers, agree=None):
+    """Rows for `peers`, which maps a name to a function and the target ratio.
+
+    `agree(ours, theirs)` checks that both did the same job, and may return a note.
+    """
+    our_time, our_result = seconds(ours)
+    for name, (function, target) in peers.items():
+
+        def peer(function=function):
+            return function()
+
+        peer.is_peer = True
+        their_time, their_result = seconds(peer)
+        note = agree(our_result, their_result) if agree else ""
+        yield Row(work, name, our_time, their_time, target, note or "")
+
+
+def close(tolerance):
+    def agree(ours, theirs):
+        np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=tolerance)
+
+    return agree

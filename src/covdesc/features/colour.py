@@ -1,0 +1,45 @@
+"""Intensity and opponent colours."""
+
+import numpy as np
+
+from covdesc._simd.compiler import kernel
+from covdesc._simd.lanes import FLOATS
+from covdesc._simd.memory import pointer
+from covdesc._types import Floats
+
+OPPONENTS = np.array([[0.299, 0.587, 0.114], [1, -1, 0], [0.5, 0.5, -1]], np.float32)
+"""Luma, red against green and yellow against blue, from R, G and B."""
+
+
+@kernel
+def _mix(picture: Floats, top: int, mixtures: Floats, out: Floats) -> None:
+    height, width, _ = picture.shape
+    margin = (out.shape[2] - width) // 2
+    for k in range(len(out)):
+        red, green, blue = mixtures[k, 0], mixtures[k, 1], mixtures[k, 2]
+        for r in range(out.shape[1]):
+            source = pointer(picture[min(max(top + r, 0), height - 1)], 1)
+            target = pointer(out[k, r], 1) + margin
+            for x in range(width):
+                target[x] = (
+                    red * source[3 * x] + green * source[3 * x + 1] + blue * source[3 * x + 2]
+                )
+            for x in range(margin):
+                target[-1 - x], target[width + x] = target[0], target[width - 1]
+
+
+def planes(picture: Floats, mixtures: Floats, rows: slice, margin: int) -> Floats:
+    """A plane for each mixture of R, G and B: some rows, and a margin that repeats the edge.
+
+    The memory just after the planes may be read too, so that kernels need no ragged last step.
+    """
+    shape = len(mixtures), rows.stop - rows.start + 2 * margin, picture.shape[1] + 2 * margin
+    room = np.empty(shape[0] * shape[1] * shape[2] + FLOATS, np.float32)
+    room[-FLOATS:] = 0
+    out = room[:-FLOATS].reshape(shape)
+    _mix(picture, rows.start - margin, mixtures, out)
+    return out
+
+
+def intensity(picture: Floats, margin: int = 0) -> Floats:
+    return np.asarray(planes(picture, OPPONENTS[:1], slice(0, len(picture)), margin)[0])
