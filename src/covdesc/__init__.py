@@ -14,7 +14,7 @@ from covdesc._errors import (
 )
 
 if TYPE_CHECKING:
-    from covdesc import spd, stages
+    from covdesc import datasets, spd, stages
     from covdesc._runtime.pool import limit_threads
     from covdesc._runtime.progress import show_progress
     from covdesc.data.items import Dataset
@@ -41,6 +41,7 @@ __all__ = [
     "OutputError",
     "Prediction",
     "SPDKMeans",
+    "datasets",
     "evaluate",
     "limit_threads",
     "load",
@@ -52,7 +53,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that a command pays only for what it runs.
-_SUBMODULES = {"spd", "stages"}
+_SUBMODULES = {"datasets", "spd", "stages"}
 _HOMES = {
     "Classifier": "models.classifier",
     "Dataset": "data.items",

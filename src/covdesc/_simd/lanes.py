@@ -54,10 +54,13 @@ def shuffle(builder: Any, left: Any, right: Any, order: Iterable[int]) -> Any:
 
 
 def repeated(context: Any, builder: Any, value: Any, kind: Any, target: LanesType) -> Any:
-    """`value`, a scalar or narrower lanes, repeated to the width of `target`."""
+    """`value`, a scalar or narrower lanes, repeated to the width and precision of `target`."""
     if not isinstance(kind, LanesType):
         scalar = context.cast(builder, value, kind, target.dtype)
         value = builder.insert_element(ir.VectorType(scalar.type, 1)(ir.Undefined), scalar, _I32(0))
+    elif kind.dtype != target.dtype:
+        convert = builder.fpext if target.dtype == types.float64 else builder.fptrunc
+        value = convert(value, ir.VectorType(_ELEMENTS[target.dtype], kind.width))
     if (width := value.type.count) == target.width:
         return value
     return shuffle(builder, value, value, (lane % width for lane in range(target.width)))
@@ -200,11 +203,11 @@ largest = _reduction(_choice(">"))
 
 @intrinsic
 def widened(_: Any, value: Any) -> Any:
-    """float32 lanes as float64."""
+    """Lanes as float64."""
     kind = LanesType(types.float64, value.width)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.fpext(args[0], context.get_value_type(kind))
+        return repeated(context, builder, args[0], value, kind)
 
     return kind(value), emit
 

@@ -15,12 +15,13 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from covdesc._simd.compiler import helper
-from covdesc._simd.lanes import WIDTH, LanesType, intrinsic, repeated, shuffle
+from covdesc._simd.lanes import WIDTH, Lanes, LanesType, intrinsic, join, repeated, shuffle, split
 from covdesc._types import Array
 
 Pointer: TypeAlias = Any
 
 _CACHE_LINE = 64
+_SQUARE = WIDTH * WIDTH
 _thread = threading.local()
 
 
@@ -123,37 +124,40 @@ def store_first(_: Any, at: Any, count: Any, value: Any) -> Any:
     return types.void(at, types.intp, value), emit
 
 
-def _transposed(builder: Any, rows: list[Any]) -> list[Any]:
-    """Transpose by swapping the off-diagonal blocks of ever larger squares."""
-    for block in 1, 2, 4:
-        low = [k + WIDTH - block if k & block else k for k in range(WIDTH)]
-        high = [k + WIDTH if k & block else k + block for k in range(WIDTH)]
-        for i in (i for i in range(WIDTH) if not i & block):
-            a, b = rows[i], rows[i + block]
-            rows[i], rows[i + block] = shuffle(builder, a, b, low), shuffle(builder, a, b, high)
-    return rows
+@intrinsic
+def _transposed(_: Any, square: Any) -> Any:
+    """Transpose WIDTH values by swapping the off-diagonal blocks of ever larger squares."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        rows = cgutils.unpack_tuple(builder, args[0])
+        for block in 1, 2, 4:
+            low = [k + WIDTH - block if k & block else k for k in range(WIDTH)]
+            high = [k + WIDTH if k & block else k + block for k in range(WIDTH)]
+            for i in (i for i in range(WIDTH) if not i & block):
+                a, b = rows[i], rows[i + block]
+                rows[i], rows[i + block] = shuffle(builder, a, b, low), shuffle(builder, a, b, high)
+        return context.make_tuple(builder, square, rows)
+
+    return square(square), emit
 
 
 @intrinsic
-def _transpose_square(_: Any, sources: Any, source_at: Any, targets: Any, target_at: Any) -> Any:
+def _read_rows(_: Any, rows: Any, at: Any) -> Any:
+    """WIDTH entries from `at` on in each row."""
+    kind = types.UniTuple(LanesType(rows.dtype.dtype, WIDTH), WIDTH)
+
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector = ir.VectorType(args[0].type.element.pointee, WIDTH).as_pointer()
+        vector = context.get_value_type(kind.dtype).as_pointer()
+        starts = (builder.gep(row, [args[1]]) for row in cgutils.unpack_tuple(builder, args[0]))
+        values = [builder.load(builder.bitcast(start, vector), align=1) for start in starts]
+        return context.make_tuple(builder, kind, values)
 
-        def addresses(starts: Any, at: Any) -> list[Any]:
-            starts = cgutils.unpack_tuple(builder, starts)
-            return [builder.bitcast(builder.gep(start, [at]), vector) for start in starts]
-
-        rows = [builder.load(address, align=1) for address in addresses(*args[:2])]
-        stores = zip(_transposed(builder, rows), addresses(*args[2:]), strict=True)
-        for row, address in reversed(list(stores)):  # Where targets repeat, the first lane stays.
-            builder.store(row, address, align=1)
-
-    return types.void(sources, types.intp, targets, types.intp), emit
+    return kind(rows, types.intp), emit
 
 
 @helper
-def _consecutive(p: Pointer) -> tuple[Pointer, ...]:
-    return p, p + 1, p + 2, p + 3, p + 4, p + 5, p + 6, p + 7
+def _write_transposed(square: tuple[Lanes, ...], to: Pointer) -> None:
+    to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7] = _transposed(square)
 
 
 @helper
@@ -193,17 +197,29 @@ def neighbouring_rows(table: Array, first: int) -> tuple[Pointer, ...]:
 
 
 @helper
-def interleave(rows: tuple[Pointer, ...], start: int, stop: int, group: Pointer) -> None:
-    """Put entries `start:stop` of each row in one lane of `group`; both are multiples of WIDTH."""
+def interleave(rows: tuple[Pointer, ...], length: int, group: Pointer) -> None:
+    """Put each row in one lane of `group`. Lengths are multiples of WIDTH."""
+    for at in range(0, length, WIDTH):
+        _write_transposed(_read_rows(rows, at), group + at)
+
+
+@helper
+def interleave_midpoints(
+    rows: tuple[Pointer, ...], others: tuple[Pointer, ...], start: int, stop: int, group: Pointer
+) -> None:
+    """`interleave` for a stretch of the means of two rows."""
     for at in range(start, stop, WIDTH):
-        _transpose_square(rows, at, _consecutive(group), (at - start) * WIDTH)
+        means = 0.5 * join(_read_rows(rows, at)) + 0.5 * join(_read_rows(others, at))
+        _write_transposed(split(means, WIDTH), group + at)
 
 
 @helper
 def deinterleave(group: Pointer, length: int, rows: tuple[Pointer, ...]) -> None:
-    """The inverse of `interleave`, for whole rows."""
+    """The inverse of `interleave`. Where rows repeat, the first of their lanes stays."""
     for at in range(0, length, WIDTH):
-        _transpose_square(_consecutive(group), at * WIDTH, rows, at)
+        square = _transposed(split(pointer(group + at, _SQUARE)[0], WIDTH))
+        for k in range(WIDTH - 1, -1, -1):
+            pointer(rows[k] + at, WIDTH)[0] = square[k]
 
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:

@@ -23,6 +23,7 @@ class Codebook:
         if not len(self.words):
             raise InputError("the codebook is empty")
         self._prepared = self.metric.prepare(self.words)
+        self._estimate = self.metric.estimator(self._prepared)
 
     def prepare(self, stack: Stack) -> Stack:
         if stack.dim != self.words.dim:
@@ -32,7 +33,15 @@ class Codebook:
         return self.metric.prepare(stack)
 
     def nearest(self, prepared: Stack) -> Ints:
-        return np.asarray(self.metric.pairwise(prepared, self._prepared).argmin(axis=1))
+        """Exact: where estimates leave more than one codeword in question, those are measured."""
+        shape = len(prepared), len(self.words)
+        rows, words = np.indices(shape).reshape(2, -1)
+        squares, errors = (found.reshape(shape) for found in self._estimate(prepared, rows, words))
+        possible = squares - errors <= (squares + errors).min(axis=1, keepdims=True)
+        doubtful = (possible & (errors > 0) & (possible.sum(axis=1, keepdims=True) > 1)).ravel()
+        measured = self.metric.paired(prepared, rows[doubtful], self._prepared, words[doubtful])
+        squares[rows[doubtful], words[doubtful]] = measured
+        return np.asarray(np.where(possible, squares, np.inf).argmin(axis=1))
 
 
 class CodebookEncoder(Encoder, frozen=True):

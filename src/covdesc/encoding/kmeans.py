@@ -11,7 +11,7 @@ import numpy as np
 
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
-from covdesc._types import Floats, Ints
+from covdesc._types import Array, Floats, Ints
 from covdesc.spd._metric import Metric
 from covdesc.spd._stack import Stack, checked_list
 
@@ -77,11 +77,21 @@ class _Search:
             self.put_at_point(empty, row)
             self.labels[row], self.bounds[row, empty] = empty, 0
 
-    def measure_rivals(self) -> None:
-        own = self.own_distances()
-        rivals = self.bounds < (own * (1 + _ROUNDING) + _ROUNDING)[:, None]
+    def rivals(self, among: Array) -> tuple[Ints, Ints]:
+        """The points and centres, of those in a mask, whose bound undercuts the point's own."""
+        rivals = among & (
+            self.bounds < (self.own_distances() * (1 + _ROUNDING) + _ROUNDING)[:, None]
+        )
         rivals[self.everyone, self.labels] = False
-        self.measure(*(np.ascontiguousarray(index) for index in np.nonzero(rivals)))
+        return np.divmod(np.flatnonzero(rivals), len(self.matrices))
+
+    def measure_rivals(self) -> None:
+        rows, centres = self.rivals(np.array(True))
+        squares, errors = self.metric.estimator(self.centres)(self.points, rows, centres)
+        self.bounds[rows, centres] = np.sqrt(np.maximum(squares - errors, 0))
+        estimated = np.zeros(self.bounds.shape, bool)
+        estimated[rows, centres] = errors > 0
+        self.measure(*self.rivals(estimated))
 
     def advance(self) -> float:
         """One round. Returns the longest move of a centre."""

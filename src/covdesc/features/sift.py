@@ -24,6 +24,7 @@ class Sift(Features, frozen=True):
     step: Annotated[int, setting("pixels between samples", 1, 64)] = 3
     sift_bin: Annotated[int, setting("side of one of SIFT's 4x4 bins, in pixels", 1, 64)] = 4
     smoothing: Annotated[float, setting("blur before SIFT, in pixels", 0, 32)] = 0.0
+    colour_gain: Annotated[float, setting("scale of R, G and B", 0, 1000)] = 6.0
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         missing = [max(0, 3 * self.sift_bin + 1 + self.step - side) for side in media.shape[:2]]
@@ -41,6 +42,7 @@ class Sift(Features, frozen=True):
                 rows.start * self.step,
             )
             basic.write_basic(media, grey, top + centre, centre, self.step, out)
+            out[..., :3] *= self.colour_gain
             write_descriptors(smooth, top, self.step, self.sift_bin, _FAINT, out)
             return out
 

@@ -12,6 +12,7 @@ from covdesc._types import Floats, Ints
 from covdesc.data.splits import NEVER_HELD_OUT
 from covdesc.heads import smo
 from covdesc.heads.calibration import Calibration, balancing_weights, calibrate
+from covdesc.heads.scoring import Scorer
 
 _WEIGHT_OF_LOSS = 0.25
 """Errors alone are too coarse to rank settings on few items, so the log loss counts as well."""
@@ -42,7 +43,7 @@ def _held_out_scores(
 ) -> Floats:
     costs, rows = costs_of(classes, np.flatnonzero(folds != fold)), np.flatnonzero(folds == fold)
     solutions = zip(*smo.solve(gram, classes, costs, path, pairwise), strict=True)
-    return np.array([smo.scores(gram, rows, classes, *solution) for solution in solutions])
+    return np.array([Scorer(classes, *solution)(gram, rows) for solution in solutions])
 
 
 def search(

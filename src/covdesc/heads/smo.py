@@ -149,37 +149,3 @@ def solve(
         _solve(gram, classes, costs, path, problems[part], members, starts, local, state,
                _LANE_NUMBERS, duals, biases)  # fmt: skip
     return duals, biases
-
-
-@kernel
-def _score(
-    values: Floats, rows: Ints, owners: Ints, support: Ints, duals: Floats, biases: Floats,
-    sums: Floats, out: Floats,
-) -> None:  # fmt: skip
-    size, pairwise = duals.shape[1], len(biases) > 1
-    for r in range(len(rows)):
-        for own in range(len(sums)):
-            for k in range(size):
-                sums[own, k] = 0.0
-        for n in support:
-            value, own = np.float64(values[rows[r], n]), owners[n] if pairwise else 0
-            target, weights = pointer(sums[own], WIDTH), pointer(duals[n], WIDTH)
-            for g in range((size + WIDTH - 1) // WIDTH):
-                target[g] += widened(load_first(weights + g, size - g * WIDTH)) * value
-        for k in range(size):
-            out[r, k] = np.inf if pairwise else sums[0, k] + biases[0, k]
-        for own in range(size if pairwise else 0):
-            for rival in range(own):
-                margin = sums[own, rival] - sums[rival, own] + biases[own, rival]
-                out[r, own], out[r, rival] = min(out[r, own], margin), min(out[r, rival], -margin)
-
-
-def scores(values: Floats, rows: Ints, owners: Ints, duals: Floats, biases: Floats) -> Floats:
-    """Each class's score for some rows of kernel values; pairwise, its least margin over a rival.
-
-    So a class that wins all of its contests is the only one with a positive score.
-    """
-    size = duals.shape[1]
-    out, sums = np.empty((len(rows), size)), np.zeros((len(biases), size + WIDTH))
-    _score(values, rows, owners, np.flatnonzero(duals.any(axis=1)), duals, biases, sums, out)
-    return out

@@ -14,6 +14,7 @@ from covdesc._types import Arrays, Floats, Ints
 from covdesc.data.splits import assign_folds
 from covdesc.heads import smo, spaces
 from covdesc.heads.calibration import softmax
+from covdesc.heads.scoring import Scorer
 from covdesc.heads.search import Trial, costs_of, search
 from covdesc.spd._geometry import METRICS
 
@@ -146,10 +147,11 @@ class Machine:
             points = stored(arrays, "points", np.float32, count, math.prod(self.shape))
         self._space = settings.space(points)
         if not settings.keeps_weights:
-            self._duals = stored(arrays, "duals", np.float32, len(points), class_count)
-            self._owners = stored(arrays, "owners", np.int64, len(points))
-            if not np.isin(self._owners, np.arange(class_count)).all():
+            duals = stored(arrays, "duals", np.float32, len(points), class_count)
+            owners = stored(arrays, "owners", np.int64, len(points))
+            if not np.isin(owners, np.arange(class_count)).all():
                 raise InputError("its array 'owners' is malformed")
+            self._scorer = Scorer(owners, duals, self._biases)
 
     def scores(self, descriptors: Floats) -> Floats:
         """Calibrated log odds, up to a constant in each row."""
@@ -164,8 +166,7 @@ class Machine:
         if self._settings.keeps_weights:
             scores = values + self._biases
         else:
-            rows = np.arange(len(values))
-            scores = smo.scores(values, rows, self._owners, self._duals, self._biases)
+            scores = self._scorer(values, np.arange(len(values)))
         return np.asarray(self._calibration[0] * scores + self._calibration[1:])
 
     def probabilities(self, descriptors: Floats) -> Floats:

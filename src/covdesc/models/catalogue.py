@@ -54,7 +54,7 @@ _FARAKI = {
     "features": "sift",
     "regions": "blocks",
     "head": "svm",
-    "ridge": 0.01,
+    "ridge": 0.003,
 }
 _WHOLE = {
     "reader": "pictures",

@@ -72,7 +72,7 @@ def _covariances(
         packed[at] = 0.0
     pad_with_identity(packed, size)
     for first in range(0, len(rows), WIDTH):
-        interleave(rows_of_group(moments, rows, first), 0, moments.shape[1], group)
+        interleave(rows_of_group(moments, rows, first), moments.shape[1], group)
         _write_covariance(group, dim, ridge, floor, mean_weight, packed)
         mirror_diagonal_tiles(packed, size)
         deinterleave(packed, length, rows_of_group(out, rows, first))

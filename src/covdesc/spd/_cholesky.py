@@ -5,12 +5,13 @@ import math
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.lanes import WIDTH, Lanes, filled, frexp, join, lane, log, split, where
+from covdesc._simd.lanes import WIDTH, Lanes, filled, frexp, join, lane, log, split, where, widened
 from covdesc._simd.memory import (
     Pointer,
     aligned,
     deinterleave,
     interleave,
+    interleave_midpoints,
     pointer,
     rows_of_group,
     scratch,
@@ -19,7 +20,6 @@ from covdesc._types import Floats, Ints
 from covdesc.spd._layout import COLUMN, columns, packed_length, padded, panel, slot
 
 _EPSILON = float(np.finfo(np.float64).eps)
-_PIECE = 32
 
 Tile = tuple[Lanes, Lanes, Lanes, Lanes]
 
@@ -81,31 +81,33 @@ def _factorise_tile(tile: Tile, out: Pointer, reciprocals: Pointer) -> Tile:
 
 
 @helper
-def _factorise(group: Pointer, size: int, reciprocals: Pointer) -> tuple[Lanes, Lanes]:
-    """Overwrite each matrix with its factor L.
+def _factorise(
+    x: tuple[Pointer, ...], y: tuple[Pointer, ...], size: int, group: Pointer, reciprocals: Pointer
+) -> Lanes:
+    """Write the factor L of each (X + Y) / 2 to `group`, in that one's precision.
 
-    Returns its log determinant, and 1 where every pivot stands clear of rounding error, else 0.
+    Returns the log determinant: NaN unless every pivot stands clear of rounding error.
     """
-    mantissas, exponents = filled(columns(group, 0), 1.0), filled(columns(group, 0), 0.0)
-    definite = mantissas
+    exponents = widened(filled(columns(group, 0), 0.0))
+    mantissas, faults = exponents + 1.0, exponents
     for top in range(0, size, 4):
+        interleave_midpoints(x, y, panel(top), panel(top + 4), group)
         rows = columns(group, top)
         for j in range(0, top, 4):
             above = columns(group, j)
             tile = _minus_products(_read(rows + j), rows, above, 0, j)
             _write(rows + j, _divided(tile, above + j, reciprocals + j))
         corner = pointer(rows + top, WIDTH)
-        diagonal = join((corner[0], corner[5], corner[10], corner[15]))
+        diagonal = widened(join((corner[0], corner[5], corner[10], corner[15])))
         tile = _minus_products(_read(rows + top), rows, rows, 0, top)
-        pivots = join(_factorise_tile(tile, rows + top, reciprocals + top))
-        definite = where(pivots > size * _EPSILON * abs(diagonal), definite, 0.0)
+        pivots = widened(join(_factorise_tile(tile, rows + top, reciprocals + top)))
+        faults = where(pivots > size * _EPSILON * abs(diagonal), faults, np.nan)
         # The product of the pivots would overflow, so its exponent is carried apart.
         mantissa, exponent = frexp(pivots)
         mantissas, carry = frexp(mantissas * mantissa)
         exponents += exponent + carry
-    m, e, ok = split(mantissas, 4), split(exponents, 4), split(definite, 4)
-    logdet = log(m[0] * m[1] * m[2] * m[3]) + (e[0] + e[1] + e[2] + e[3]) * math.log(2)
-    return logdet, ok[0] * ok[1] * ok[2] * ok[3]
+    m, e = split(mantissas, 4), split(exponents + faults, 4)
+    return log(m[0] * m[1] * m[2] * m[3]) + (e[0] + e[1] + e[2] + e[3]) * math.log(2)
 
 
 @helper
@@ -145,19 +147,6 @@ def _quotient_gram(
             _write(columns(other, top) + j, (-a, -b, -c, -d))
 
 
-@helper
-def _interleave_midpoints(
-    x: Floats, rows: Ints, y: Floats, others: Ints, first: int, group: Pointer, piece: Pointer
-) -> None:
-    left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
-    for start in range(0, x.shape[1], _PIECE):
-        stop = min(start + _PIECE, x.shape[1])
-        interleave(left, start, stop, group + start)
-        interleave(right, start, stop, piece)
-        for at in range(start, stop):
-            group[at] = 0.5 * group[at] + 0.5 * piece[at - start]
-
-
 @kernel
 def _factorise_midpoints(
     x: Floats,
@@ -170,11 +159,10 @@ def _factorise_midpoints(
     factors: Floats,
 ) -> None:
     reciprocals = pointer(room, WIDTH)
-    piece, group = reciprocals + size, reciprocals + (size + _PIECE)
+    group = reciprocals + size
     for first in range(0, len(rows), WIDTH):
-        _interleave_midpoints(x, rows, y, others, first, group, piece)
-        logdet, definite = _factorise(group, size, reciprocals)
-        logdet = where(definite > 0.0, logdet, np.nan)
+        left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
+        logdet = _factorise(left, right, size, group, reciprocals)
         for k in range(min(WIDTH, len(rows) - first)):
             logdets[first + k] = lane(logdet, k)
         if len(factors):
@@ -182,7 +170,13 @@ def _factorise_midpoints(
 
 
 def midpoint_logdets(
-    x: Floats, rows: Ints, y: Floats, others: Ints, dim: int, factors: Floats | None = None
+    x: Floats,
+    rows: Ints,
+    y: Floats,
+    others: Ints,
+    dim: int,
+    factors: Floats | None = None,
+    precision: type = np.float64,
 ) -> Floats:
     """log det((X + Y) / 2) for the pairs `x[rows]`, `y[others]`; NaN where it is not definite.
 
@@ -190,7 +184,7 @@ def midpoint_logdets(
     The Cholesky factors go to `factors[rows]`, if that is given.
     """
     logdets = np.empty(len(rows))
-    room = scratch(padded(dim) + _PIECE + packed_length(dim))
+    room = scratch(padded(dim) + packed_length(dim)).view(precision)
     factors = np.empty((0, 0)) if factors is None else factors
     _factorise_midpoints(x, rows, y, others, padded(dim), room, logdets, factors)
     return logdets
@@ -209,11 +203,11 @@ def _sum_midpoint_inverses(
     logdets: Floats,
 ) -> None:
     length, reciprocals, summed = x.shape[1], pointer(room, WIDTH), pointer(sums, WIDTH)
-    piece, group = reciprocals + size, reciprocals + (size + _PIECE)
+    group = reciprocals + size
     inverse, upper = group + length, group + 2 * length
     for first in range(0, len(rows), WIDTH):
-        _interleave_midpoints(x, rows, y, others, first, group, piece)
-        pointer(logdets, WIDTH)[first // WIDTH] = _factorise(group, size, reciprocals)[0]
+        left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
+        pointer(logdets, WIDTH)[first // WIDTH] = _factorise(left, right, size, group, reciprocals)
         for at in range(length):
             inverse[at] = 0.0
         for i in range(size):
@@ -232,7 +226,7 @@ def sum_midpoint_inverses(
     weights = np.concatenate([weights, np.zeros(-len(rows) % WIDTH)])
     sums, logdets = aligned((length, WIDTH)), np.empty(len(weights))
     sums[:] = 0
-    room = scratch(padded(dim) + _PIECE + 3 * length)
+    room = scratch(padded(dim) + 3 * length)
     others = np.zeros(1, np.intp)
     _sum_midpoint_inverses(x, rows, centre, others, weights, padded(dim), room, sums, logdets)
     return np.einsum("ij->i", sums), logdets[: len(rows)]
@@ -246,8 +240,8 @@ def _quotient_grams(
     factor = reciprocals + size
     other, upper = factor + length, factor + 2 * length
     for first in range(0, len(rows), WIDTH):
-        interleave(rows_of_group(x, rows, first), 0, length, factor)
-        interleave(rows_of_group(y, others, first), 0, length, other)
+        interleave(rows_of_group(x, rows, first), length, factor)
+        interleave(rows_of_group(y, others, first), length, other)
         for i in range(size):
             reciprocals[i] = 1.0 / factor[slot(i, i)]
         _quotient_gram(factor, reciprocals, other, size, upper)

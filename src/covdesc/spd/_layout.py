@@ -103,18 +103,18 @@ def _pack(matrices: Floats, row: Ints, column: Ints, out: Floats, asymmetry: Flo
     dim = matrices.shape[1]
     for n in range(len(matrices)):
         source, target = pointer(matrices, 1) + n * dim * dim, pointer(out, 1) + n * out.shape[1]
-        gap, peak = 0.0, 0.0
+        gap, peak, poison = 0.0, 0.0, 0.0
         for at in range(len(row)):
             i, j, value = row[at], column[at], 0.0
             if i >= 0:
                 value = source[i * dim + j]
                 difference = source[j * dim + i] - value
                 value += 0.5 * difference
-                gap, peak = gap + difference * 0.0, max(peak, abs(value))
-                gap = abs(difference) if abs(difference) > gap else gap
+                gap, peak = max(gap, abs(difference)), max(peak, abs(value))
+                poison += difference * 0.0
             target[at] = value
         pad_with_identity(target, dim)
-        asymmetry[n] = gap / peak if peak > 0 else gap
+        asymmetry[n] = (gap / peak if peak > 0 else gap) + poison
 
 
 def pack(matrices: Floats, out: Floats | None = None) -> tuple[Floats, Floats]:

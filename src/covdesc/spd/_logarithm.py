@@ -147,7 +147,7 @@ def _logarithms(
     reflectors, work = a + length, a + 2 * length
     for first in range(0, len(rows), WIDTH):
         members = rows_of_group(packed, rows, first)
-        interleave(members, 0, length, a)
+        interleave(members, length, a)
         condition = _log_reduced(a, dim, ratios, table, reflectors, work)
         mirror_diagonal_tiles(a, dim)
         if rotate:

@@ -1,7 +1,9 @@
 """What a metric supplies, and what follows from that for all of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from itertools import product
+from typing import TypeAlias
 
 import numpy as np
 
@@ -10,6 +12,8 @@ from covdesc._types import Floats, Ints
 from covdesc.spd._layout import packed_length
 from covdesc.spd._spectral import logarithms
 from covdesc.spd._stack import Stack, batches
+
+Estimator: TypeAlias = Callable[[Stack, Ints, Ints], tuple[Floats, Floats]]
 
 _CACHED_VALUES = 1 << 17
 
@@ -50,6 +54,10 @@ class Metric(ABC):
     def kernel_exponent(self, wanted: float, dim: int) -> float | None:
         """The b nearest to `wanted` for which exp(-b distance^2) is positive definite, if any."""
         return None
+
+    def estimator(self, y: Stack) -> Estimator:
+        """A way to get `squares` to members of `y`, and their greatest errors, that may be faster."""
+        return lambda x, rows, others: (self.paired(x, rows, y, others), np.zeros(len(rows)))
 
     def paired(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
         """`squares` on all threads."""

@@ -24,8 +24,9 @@ def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
 
     They do not depend on the thread count, so sums over them do not either.
     """
-    groups = 20_000_000 // ((padded(dim) ** 3 + 4000) * cost)
-    return spans(count, WIDTH * max(1, groups))
+    groups, most = -(-count // WIDTH), max(1, 16_000_000 // ((padded(dim) ** 3 + 4000) * cost))
+    tasks = 1 if 2 * groups <= most else 2 * -(-groups // (2 * most))  # An even number shares well.
+    return spans(count, WIDTH * max(1, -(-groups // tasks)))
 
 
 @dataclass(frozen=True)

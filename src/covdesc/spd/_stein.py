@@ -6,10 +6,12 @@ from covdesc._runtime.pool import imap
 from covdesc._types import Floats, Ints
 from covdesc.spd._cholesky import midpoint_logdets, sum_midpoint_inverses
 from covdesc.spd._descent import TOLERANCE, minimise, stack_of, warn_unconverged
-from covdesc.spd._layout import unpack
-from covdesc.spd._metric import Metric
+from covdesc.spd._layout import slots, unpack
+from covdesc.spd._metric import Estimator, Metric
 from covdesc.spd._spectral import gram, symmetrised, weighted_sum
 from covdesc.spd._stack import Stack, batches
+
+_LEAST_DIM_TO_ESTIMATE = 48
 
 
 def _mean_midpoint_inverse(
@@ -31,6 +33,29 @@ class Stein(Metric):
     def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
         midpoints = midpoint_logdets(x.values, rows, y.values, others, x.dim)
         return np.fmax(midpoints - 0.5 * (x.logdets[rows] + y.logdets[others]), 0)
+
+    def estimator(self, y: Stack) -> Estimator:
+        """float32 factorises twice as fast, and errs by less than epsilon trace(A) trace(inv A)."""
+        if y.dim < _LEAST_DIM_TO_ESTIMATE:
+            return super().estimator(y)
+        diagonal = slots(y.dim)[:: y.dim + 1]
+        traces = y.values[:, diagonal].sum(axis=1)
+        # For A = (X + Y) / 2, inv(A) is at most 2 inv(Y).
+        inverse_traces = 2 * np.linalg.trace(np.linalg.inv(y.matrices()))
+
+        def estimate(x: Stack, rows: Ints, others: Ints) -> tuple[Floats, Floats]:
+            def midpoints(part: slice) -> Floats:
+                pairs = x.values, rows[part], y.values, others[part]
+                return midpoint_logdets(*pairs, x.dim, precision=np.float32)
+
+            rough = np.concatenate([[], *imap(midpoints, batches(len(rows), x.dim))])
+            sizes = (x.values[:, diagonal].sum(axis=1)[rows] + traces[others]) / 2
+            errors = sizes * inverse_traces[others] * np.finfo(np.float32).eps
+            trusted = np.isfinite(rough) & (sizes > 1e-15) & (sizes < 1e15) & (errors < 1)
+            squares = np.fmax(rough - 0.5 * (x.logdets[rows] + y.logdets[others]), 0)
+            return squares, np.where(trusted, errors, np.inf)
+
+        return estimate
 
     def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
         def objective(centre: Stack, frame: Floats) -> tuple[float, Floats]:

@@ -1,0 +1,40 @@
+"""Where the data sets are, and how results are printed."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from covdesc import datasets
+
+DATA = Path(os.environ.get("COVDESC_DATA", "data"))
+
+SETS = {
+    "fmd": datasets.fmd,
+    "uiuc": datasets.uiuc,
+    "kth-tips-grey": partial(datasets.kth_tips, grey=True),
+    "kth-tips-colour": datasets.kth_tips,
+    "kth-tips2-a": datasets.kth_tips2a,
+    "dyntex++": datasets.dyntex_plus_plus,
+    "ucsd-traffic": datasets.ucsd_traffic,
+}
+
+
+def available(names):
+    """Each named set that lies under COVDESC_DATA, loaded."""
+    for name in names:
+        if (DATA / name).is_dir():
+            yield name, SETS[name](DATA / name)
+        else:
+            print_row(name, f"not measured: there is no {DATA / name}")
+
+
+def spread(scores):
+    """The mean in percent, with the standard deviation over splits if there are several."""
+    deviation = f" ± {100 * np.std(scores, ddof=1):.1f}" if len(scores) > 1 else ""
+    return f"{100 * np.mean(scores):.{1 if deviation else 2}f}{deviation}"
+
+
+def print_row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)

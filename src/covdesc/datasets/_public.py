@@ -1,0 +1,66 @@
+"""A data set with fixed splits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covdesc._runtime.progress import track
+from covdesc._types import Floats, Ints
+from covdesc.data.items import Dataset
+from covdesc.data.survey import Survey, survey
+from covdesc.evaluation.protocols import run_splits
+from covdesc.models.recipe import AUTO, Recipe, recipe_and_data
+
+Split = tuple[Ints, Ints]
+
+
+@dataclass(frozen=True)
+class PublicSet:
+    """`data`, with the rows for training and for testing in each of its `splits`."""
+
+    data: Dataset
+    splits: list[Split]
+
+    def surveyed(self, recipe: Recipe) -> tuple[Survey, list[Split]]:
+        found = survey(self.data, recipe.reader)
+        rows = np.argsort(found.positions)
+        return found, [(np.sort(rows[a]), np.sort(rows[b])) for a, b in self.splits]
+
+    def accuracies(
+        self, recipe: str = AUTO, settings: Mapping[str, Any] | None = None, seed: int = 0
+    ) -> Floats:
+        """A recipe's accuracy on each split. All that is learnt comes from its training rows."""
+        chosen, _ = recipe_and_data(recipe, settings, self.data)
+        found, splits = self.surveyed(chosen)
+        scores = []
+        outcomes = track(run_splits(chosen, found, splits, seed), "Splits", len(splits))
+        for (model, descriptors), (_, testing) in zip(outcomes, splits, strict=True):
+            predicted = model.classes[model.machine.scores(descriptors).argmax(axis=1)]
+            scores.append(np.mean(predicted == found.labels[testing]))
+        return np.array(scores)
+
+
+def split_at(training: ArrayLike) -> Split:
+    """The split whose training rows are those of a mask."""
+    return np.flatnonzero(training), np.flatnonzero(np.logical_not(training))
+
+
+def random_halves(data: Dataset, repeats: int) -> PublicSet:
+    """Half of each class for training, rounded down. Split i is drawn with the seed i."""
+
+    def draw(seed: int) -> Split:
+        rng, training = np.random.default_rng(seed), np.zeros(len(data), bool)
+        for label in np.unique(data.labels):
+            rows = rng.permutation(np.flatnonzero(data.labels == label))
+            training[rows[: len(rows) // 2]] = True
+        return split_at(training)
+
+    return PublicSet(data, [draw(seed) for seed in range(repeats)])
+
+
+def leaving_out(data: Dataset, parts: Sequence[Any]) -> PublicSet:
+    """One split for each value of `parts`, which is then the test set."""
+    return PublicSet(data, [split_at(np.not_equal(parts, part)) for part in np.unique(parts)])
