@@ -125,3 +125,20 @@ def vlad(vectors, nearest, words):
     sums = np.array([(vectors[nearest == k] - word).sum(axis=0) for k, word in enumerate(words)])
     roots = (np.sign(sums) * np.sqrt(abs(sums))).ravel()
     return roots / np.linalg.norm(roots)
+
+
+def gabor(speed, angle, reach=40, duration=10):
+    """Faraki's eq. 13 over (t, y, x) for t >= 0, cut at three deviations and summing to zero."""
+    t, y, x = np.meshgrid(np.arange(duration), *[np.arange(-reach, reach + 1)] * 2, indexing="ij")
+    along = x * np.cos(angle) + y * np.sin(angle) + speed * t
+    across = 0.5 * (-x * np.sin(angle) + y * np.cos(angle))
+    wavelength = 2 * np.sqrt(1 + speed**2)
+    sigma = 0.56 * wavelength
+    taps = 0.5 / (2 * np.pi * sigma**2) * np.exp(-(along**2 + across**2) / (2 * sigma**2))
+    taps *= np.cos(2 * np.pi * along / wavelength) * (np.maximum(abs(along), abs(across)) <= 3 * sigma)
+    taps *= np.exp(-((t - 1.75) ** 2) / (2 * 2.75**2)) / (np.sqrt(2 * np.pi) * 2.75)
+    taps[taps < 0] *= taps[taps > 0].sum() / -taps[taps < 0].sum()
+    return taps
+
+
+GABOR_BANK = [(speed, turn * np.pi / 4) for speed in range(4) for turn in range(4)]

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from covdesc._runtime.progress import show_progress
     from covdesc.data.items import Dataset
     from covdesc.data.loading import read_dataset
+    from covdesc.detection.detector import Detection, Detector, detect
+    from covdesc.regions.integral import IntegralImages
     from covdesc.evaluation.entry import evaluate
     from covdesc.evaluation.scores import Evaluation
     from covdesc.media.pictures import read_image
@@ -42,6 +44,7 @@ __all__ = [
     "Prediction",
     "SPDKMeans",
     "datasets",
+"detect","Detection","Detector","IntegralImages",
     "evaluate",
     "limit_threads",
     "load",
@@ -57,6 +60,10 @@ _SUBMODULES = {"datasets", "spd", "stages"}
 _HOMES = {
     "Classifier": "models.classifier",
     "Dataset": "data.items",
+    "Detection": "detection.detector",
+    "Detector": "detection.detector",
+    "detect": "detection.detector",
+    "IntegralImages": "regions.integral",
     "Evaluation": "evaluation.scores",
     "Prediction": "models.model",
     "SPDKMeans": "stages",

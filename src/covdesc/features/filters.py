@@ -1,6 +1,7 @@
 """Linear filters over float32 arrays. They compute only where the taps fit, so pad first."""
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -14,8 +15,8 @@ _RUN = 4 * FLOATS
 
 
 @kernel
-def _correlate(source: Floats, starts: Ints, spacing: int, taps: Floats, out: Floats) -> None:
-    """out[r, x] = sum over t of taps[t] source[starts[r] + x + t spacing]."""
+def _correlate(source: Floats, starts: Ints, offsets: Ints, taps: Floats, out: Floats) -> None:
+    """out[r, x] = sum over t of taps[t] source[starts[r] + x + offsets[t]]."""
     length = out.shape[1]
     whole, rest = length - length % _RUN, length % _RUN
     for r in range(len(out)):
@@ -23,12 +24,12 @@ def _correlate(source: Floats, starts: Ints, spacing: int, taps: Floats, out: Fl
         for x in range(0, whole, _RUN):
             sums = filled(pointer(line, _RUN), 0.0)
             for t in range(len(taps)):
-                sums += pointer(line + (x + t * spacing), _RUN)[0] * taps[t]
+                sums += pointer(line + (x + offsets[t]), _RUN)[0] * taps[t]
             pointer(target + x, _RUN)[0] = sums
         if rest:
             sums = filled(pointer(line, _RUN), 0.0)
             for t in range(len(taps)):
-                sums += load_first(pointer(line + (whole + t * spacing), _RUN), rest) * taps[t]
+                sums += load_first(pointer(line + (whole + offsets[t]), _RUN), rest) * taps[t]
             store_first(pointer(target + whole, _RUN), rest, sums)
 
 
@@ -42,8 +43,26 @@ def correlate(values: Floats, taps: Floats, axis: int, step: int = 1) -> Floats:
         starts = (starts[:, None] + np.arange(count) * (step * inner)).ravel()
     out = np.empty((*before, count, *after), np.float32)
     if out.size:
-        _correlate(values.ravel(), starts, inner, taps, out.reshape(len(starts), -1))
+        _correlate(values.ravel(), starts, np.arange(len(taps)) * inner, taps, out.reshape(len(starts), -1))
     return out
+
+
+@dataclass(frozen=True)
+class Stencil:
+    """Taps at any offsets, of shape (taps, 3), in a volume."""
+
+    offsets: Ints
+    taps: Floats
+
+    def __call__(self, volume: Floats, window: tuple[slice, ...] = (slice(None),) * 3) -> Floats:
+        """Its sums wherever all taps fall in a window of a C-contiguous volume."""
+        first, last, _ = np.transpose([w.indices(n) for w, n in zip(window, volume.shape, strict=True)])
+        out = np.empty(last - first - np.ptp(self.offsets, axis=0), np.float32)
+        steps = np.array([volume[0].size, volume.shape[2], 1])
+        starts = np.add.outer(np.arange(len(out)) * steps[0], np.arange(out.shape[1]) * steps[1])
+        offsets = (self.offsets - self.offsets.min(axis=0) + first) @ steps
+        _correlate(volume.ravel(), starts.ravel(), offsets, self.taps, out.reshape(starts.size, -1))
+        return out
 
 
 @lru_cache(maxsize=64)

@@ -4,7 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from covdesc._runtime.pool import checkpoint, spans
+from covdesc._simd.compiler import kernel
+from covdesc._simd.lanes import WIDTH
+from covdesc._simd.memory import aligned, deinterleave, load_first, neighbouring_rows, pointer
 from covdesc._stage import Stage
 from covdesc._types import Floats
 
@@ -39,3 +44,20 @@ def slabs_of(compute: Callable[[slice], Floats], rows: int, row_values: int) -> 
     for part in spans(rows, max(16, _SLAB_VALUES // row_values)):
         checkpoint()
         yield compute(part)
+
+
+@kernel
+def _gather_channels(planes: Floats, room: Floats, out: Floats) -> None:
+    group, count = pointer(room, WIDTH), len(out)
+    for first in range(0, count, WIDTH):
+        for channel in range(len(planes)):
+            group[channel] = load_first(pointer(pointer(planes[channel], 1) + first, WIDTH), count - first)
+        deinterleave(group, out.shape[1], neighbouring_rows(out, first))
+
+
+def channels_last(planes: Floats) -> Floats:
+    """float32 planes of shape (channels, ...) as a slab, with the channels padded."""
+    padded = -(-len(planes) // WIDTH) * WIDTH
+    out, room = aligned((*planes.shape[1:], padded), np.float32), np.zeros(padded * WIDTH, np.float32)
+    _gather_channels(np.ascontiguousarray(planes).reshape(len(planes), -1), room, out.reshape(-1, padded))
+    return out

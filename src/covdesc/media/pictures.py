@@ -18,6 +18,7 @@ from covdesc.media.resizing import rescale, resize
 from covdesc.media.sources import Source, is_path, naming, opened
 
 THUMBNAIL = 64
+LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _SENSOR_BITS = (8, 10, 12, 14, 16)
 _OVERSHOOT = 0.05
 """How far resampling may have pushed a float picture out of [0, 1]."""
@@ -108,7 +109,7 @@ class Pictures(Reader, frozen=True):
         if pixels.ndim != 3 or not (vouched or pixels.shape[2] in (1, 3, 4)):
             raise MediaError(
                 f"has the shape {pixels.shape}; a picture's is (height, width) or (height, width, "
-                "1, 3 or 4). Move the channels last; for other channels set reader=channels"
+                "1, 3 or 4). Move the channels last, or use the recipe channels or video"
             )
         check_size(*pixels.shape[:2])
         check_numbers(pixels)
@@ -143,9 +144,8 @@ class Pictures(Reader, frozen=True):
         colours, gain = self.colours(pixels)
         small = resize(colours, THUMBNAIL, THUMBNAIL, gain).mean(axis=2)
         bits = _sensor_bits(pixels)
-        aspect = pixels.shape[1] / pixels.shape[0]
         return Glance(
-            digest_of(_plainest(colours, gain)), small, aspect, {"bits": bits} if bits else {}
+            digest_of(_plainest(colours, gain)), small, pixels.shape[:2], {"bits": bits} if bits else {}
         )
 
     def settled(self, glances: Sequence[Glance]) -> Self:

@@ -17,7 +17,8 @@ class Glance:
     """Of its content as displayed, whatever the file's name or metadata."""
     thumbnail: Floats | None
     """Small and grey, for finding near-duplicates."""
-    aspect: float
+    shape: tuple[int, ...]
+    """Height and width."""
     facts: dict[str, float]
     """What the reader settles its open settings by."""
 

@@ -10,6 +10,8 @@ from covdesc.encoding.matrices import Matrices
 from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
 from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
+from covdesc.features.gabor import Gabor
+from covdesc.media.clips import Clips
 from covdesc.features.sift import Sift
 from covdesc.heads.svm import Svm
 from covdesc.media.pictures import Pictures
@@ -19,10 +21,12 @@ from covdesc.regions.pyramid import Pyramid
 STAGES: dict[str, dict[str, type[Stage]]] = {
     "reader": {
         "pictures": Pictures,
+"clips": Clips,
     },
     "features": {
         "sift": Sift,
         "basic": Basic,
+"gabor": Gabor,
         "appearance": Appearance,
     },
     "regions": {
@@ -72,8 +76,10 @@ _OBJECT = _WHOLE | {
     "scaling": "standard",
 }
 _TSAI = _WHOLE | {"features": "basic", "kernel": "rbf", "scaling": "minmax"}
+_VIDEO = {"reader": "clips", "features": "gabor", "regions": "blocks", "encoder": "evlad", "head": "svm", "block": 15, "overlap": 0.33, "across": 5}
 
 PRESETS = {
+    "video": Preset("Moving textures, by E-VLAD on Cov3D", _VIDEO),
     "object": Preset("Whole objects on plain backgrounds", _OBJECT),
     "tsai": Preset("The object recipe as Tsai and Chung have it", _TSAI),
     "evlad": Preset("Faraki's E-VLAD on 135 channels", _FARAKI | {"encoder": "evlad"}),

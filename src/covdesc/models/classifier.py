@@ -61,10 +61,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             found = survey(data, recipe.reader, self.skip_bad)
             return self._adopt(train(recipe, found, seed_of(self.random_state)))
 
-    def iter_predict(self, X: Iterable[Any]) -> Iterator[Prediction]:
-        """Stream a `Prediction` for each item. One that cannot be read has its `error` set."""
+    def iter_predict(self, X: Iterable[Any], *, every: float | None = None) -> Iterator[Prediction]:
+        """Stream a `Prediction` for each item. One that cannot be read has its `error` set.
+
+        With `every`, a clip gets one for each stretch of so many seconds.
+        """
         check_is_fitted(self)
-        return with_threads(self.n_jobs, self.model_.predictions(as_items(X)))
+        return with_threads(self.n_jobs, self.model_.predictions(as_items(X), every))
 
     def predict_proba(self, X: Iterable[Any]) -> Floats:
         """Probabilities in the order of `classes_`, calibrated as if all were equally common."""

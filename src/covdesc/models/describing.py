@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -27,10 +28,13 @@ class Describer:
     def coder(self) -> Coder:
         return self.recipe.encoder.coder(self.learnt)
 
+    def of_media(self, media: Any) -> Floats:
+        with serial_blas:
+            return encode(self.coder, self.recipe.stacks_of_media(media))
+
     def __call__(self, item: Item) -> Floats | MediaError:
         try:
-            with serial_blas:
-                return encode(self.coder, self.recipe.stacks(item.source))
+            return self.of_media(self.recipe.reader.read(item.source))
         except InputError as error:
             joint = " " if isinstance(error, MediaError) else ": "
             return MediaError(f"{item.name}{joint}{error}")

@@ -1,18 +1,20 @@
 """A trained model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from msgspec import Struct
 
-from covdesc._errors import MediaError
+from covdesc._errors import InputError, MediaError
 from covdesc._runtime.pool import imap
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Arrays, Floats
 from covdesc.data.items import Item
 from covdesc.heads.svm import Machine
+from covdesc.media.clips import Clips
 from covdesc.models.describing import Describer
 from covdesc.models.recipe import Recipe
 
@@ -39,6 +41,9 @@ class Prediction:
     probabilities: dict[Any, float]
     """Of every class, most probable first."""
     error: str | None = None
+    start: float | None = None
+    """With `end`, in seconds, where the answer is for a stretch of a clip."""
+    end: float | None = None
 
 
 class Model:
@@ -63,9 +68,22 @@ class Model:
         ranked = dict(zip(self.classes[order].tolist(), chances[order].tolist(), strict=True))
         return Prediction(item.name, *next(iter(ranked.items())), ranked)
 
-    def predictions(self, items: Iterable[Item]) -> Iterator[Prediction]:
+    def _along(self, reader: Clips, seconds: float, item: Item) -> Iterator[Prediction]:
+        try:
+            for stretch in reader.stretches(item.source, seconds):
+                answer = self._prediction(item, self.describer.of_media(stretch))
+                yield replace(answer, start=stretch.start, end=stretch.end)
+        except MediaError as error:
+            yield self._prediction(item, MediaError(f"{item.name} {error}"))
+
+    def predictions(self, items: Iterable[Item], every: float | None = None) -> Iterator[Prediction]:
         """In order, as they are ready, and in memory that does not grow with their number."""
-        return imap(lambda item: self._prediction(item, self.describer(item)), items)
+        if every is None:
+            return imap(lambda item: self._prediction(item, self.describer(item)), items)
+        if not isinstance(reader := self.recipe.reader, Clips):
+            raise InputError("only a model of clips can answer every so many seconds")
+        reader.check_stretch(every)
+        return chain.from_iterable(self._along(reader, every, item) for item in items)
 
     def probabilities(self, items: Sequence[Item]) -> Floats:
         """In the order of `classes`. The first fault is raised."""

@@ -54,10 +54,13 @@ class Recipe:
             flat |= {role: kind, **msgspec.structs.asdict(stage)}
         return flat
 
+    def stacks_of_media(self, media: Any) -> Iterator[Stack]:
+        for features in self.features.maps(media):
+            yield from self.regions.stacks(features)
+
     def stacks(self, source: Source) -> Iterator[Stack]:
         """An item's region covariances, some at a time."""
-        for features in self.features.maps(self.reader.read(source)):
-            yield from self.regions.stacks(features)
+        return self.stacks_of_media(self.reader.read(source))
 
 
 def stage_class(role: str, kind: object) -> type[Stage]:

@@ -1,0 +1,1 @@
+"""Finding a template in a scene."""
