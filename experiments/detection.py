@@ -49,23 +49,39 @@ def correlate(template, scene, method):
 
 def place(thing, scene, rng, scale=1.0, turn=0.0):
     """A COIL object, cut from its black backdrop, somewhere in a scene; and its box."""
-    solid = cv2.morphologyEx((thing.max(axis=2) > 0.2).astype(np.float32), cv2.MORPH_CLOSE, np.ones((7, 7)))
+    solid = cv2.morphologyEx(
+        (thing.max(axis=2) > 0.2).astype(np.float32), cv2.MORPH_CLOSE, np.ones((7, 7))
+    )
     matrix = cv2.getRotationMatrix2D((64, 64), turn, 0.6 * scale)
     matrix[:, 2] += rng.uniform(80, np.subtract(scene.shape[1::-1], 80)) - 64
-    layer = cv2.warpAffine(cv2.GaussianBlur(np.dstack([thing, solid]), None, 0.5 / scale), matrix, scene.shape[1::-1])
+    layer = cv2.warpAffine(
+        cv2.GaussianBlur(np.dstack([thing, solid]), None, 0.5 / scale), matrix, scene.shape[1::-1]
+    )
     alpha = layer[..., 3:]
-    return (scene * (1 - alpha) + layer[..., :3] * alpha).clip(0, 1), cv2.boundingRect((alpha > 0.5).astype(np.uint8))
+    return (scene * (1 - alpha) + layer[..., :3] * alpha).clip(0, 1), cv2.boundingRect(
+        (alpha > 0.5).astype(np.uint8)
+    )
 
 
 def placed_objects(tuning, count, turn, light):
     """The template is cut from one scene, and the object then appears changed in another."""
     rng, paths = np.random.default_rng(int(tuning)), photographs(tuning)
     for trial in range(count):
-        thing = covdesc.read_image(DATA / f"coil-100/coil-100/obj{(2 * trial + tuning) % 100 + 1}__0.png")
-        first, second = (covdesc.read_image(paths[i]) for i in rng.choice(len(paths), 2, replace=False))
+        thing = covdesc.read_image(
+            DATA / f"coil-100/coil-100/obj{(2 * trial + tuning) % 100 + 1}__0.png"
+        )
+        first, second = (
+            covdesc.read_image(paths[i]) for i in rng.choice(len(paths), 2, replace=False)
+        )
         first, (x, y, width, height) = place(thing, first, rng)
-        scene, box = place(thing, second, rng, np.exp(rng.uniform(-0.4, 0.4)), rng.uniform(-turn, turn))
-        yield first[y : y + height, x : x + width], noisy(scene * np.exp(rng.uniform(-light, light)), rng), box
+        scene, box = place(
+            thing, second, rng, np.exp(rng.uniform(-0.4, 0.4)), rng.uniform(-turn, turn)
+        )
+        yield (
+            first[y : y + height, x : x + width],
+            noisy(scene * np.exp(rng.uniform(-light, light)), rng),
+            box,
+        )
 
 
 def crossing():
@@ -73,7 +89,10 @@ def crossing():
     boxes = np.loadtxt(folder / "groundtruth_rect.txt", dtype=int) - (1, 1, 0, 0)
     first, *frames = map(covdesc.read_image, sorted(folder.glob("img/*.jpg")))
     x, y, width, height = boxes[0]
-    return ((first[y : y + height, x : x + width], *pair) for pair in zip(frames, boxes[1:], strict=True))
+    return (
+        (first[y : y + height, x : x + width], *pair)
+        for pair in zip(frames, boxes[1:], strict=True)
+    )
 
 
 def best_box(template, scene, **options):
@@ -94,7 +113,9 @@ def patches(tuning, count):
     """A rescaled, noisy patch; the photograph and box that it came from; and another photograph."""
     rng, paths = np.random.default_rng(2 + tuning), photographs(tuning)
     for _ in range(count):
-        source, other = (covdesc.read_image(paths[i]) for i in rng.choice(len(paths), 2, replace=False))
+        source, other = (
+            covdesc.read_image(paths[i]) for i in rng.choice(len(paths), 2, replace=False)
+        )
         width, height = rng.integers(48, 128, 2)
         x, y = rng.integers(0, np.subtract(source.shape[1::-1], (width, height)))
         patch = resized(source[y : y + height, x : x + width], np.exp(rng.uniform(-0.35, 0.35)))

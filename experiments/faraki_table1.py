@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from covdesc._runtime.pool import for_each
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.vlad import sums_by_label
 from covdesc.models.recipe import make_recipe, recipe_and_data
 from covdesc.models.training import learn_describer, train_head
@@ -30,7 +31,8 @@ PICTURES_ON_DISK = 8200
 
 def _encode_under_all(describers, items, folder):
     coders, recipe = [describer.coder for describer in describers], describers[0].recipe
-    shape = (len(items), *describers[0](items[0]).shape)
+    example = describers[0](items[0])
+    shape = len(items), example.values.size
     outs = [
         np.memmap(Path(folder, str(i)), np.float32, "w+", shape=shape) for i in range(len(coders))
     ]
@@ -44,10 +46,10 @@ def _encode_under_all(describers, items, folder):
                 nearest = coder.codebook.nearest(stack if coder.codebook.metric.is_curved else logs)
                 totals[i] += sums_by_label(logs.values, nearest, words[i])
         for out, coder, total in zip(outs, coders, totals, strict=True):
-            out[row] = coder.finalise(total)
+            out[row] = coder.finalise(total)["residuals"].ravel()
 
     for_each(encode, range(len(items)))
-    return outs
+    return [Descriptors(np.asarray(out), example.parts) for out in outs]
 
 
 def accuracies(public):
@@ -66,8 +68,8 @@ def accuracies(public):
             for describer, vectors, (_, training, testing) in zip(
                 describers, encoded, jobs, strict=True
             ):
-                model = train_head(describer, np.asarray(vectors[training]), found[training], 0)
-                best = model.machine.scores(np.asarray(vectors[testing])).argmax(axis=1)
+                model = train_head(describer, vectors[training], found[training], 0)
+                best = model.machine.scores(vectors[testing]).argmax(axis=1)
                 scores.append(np.mean(model.classes[best] == found.labels[testing]))
                 print(
                     f"{describer.recipe.settings()['encoder']} {scores[-1]:.3f}",

@@ -135,7 +135,9 @@ def gabor(speed, angle, reach=40, duration=10):
     wavelength = 2 * np.sqrt(1 + speed**2)
     sigma = 0.56 * wavelength
     taps = 0.5 / (2 * np.pi * sigma**2) * np.exp(-(along**2 + across**2) / (2 * sigma**2))
-    taps *= np.cos(2 * np.pi * along / wavelength) * (np.maximum(abs(along), abs(across)) <= 3 * sigma)
+    taps *= np.cos(2 * np.pi * along / wavelength) * (
+        np.maximum(abs(along), abs(across)) <= 3 * sigma
+    )
     taps *= np.exp(-((t - 1.75) ** 2) / (2 * 2.75**2)) / (np.sqrt(2 * np.pi) * 2.75)
     taps[taps < 0] *= taps[taps > 0].sum() / -taps[taps < 0].sum()
     return taps

@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from covdesc.data.items import Dataset
     from covdesc.data.loading import read_dataset
     from covdesc.detection.detector import Detection, Detector, detect
-    from covdesc.regions.integral import IntegralImages
     from covdesc.evaluation.entry import evaluate
     from covdesc.evaluation.scores import Evaluation
     from covdesc.media.pictures import read_image
     from covdesc.models.classifier import Classifier, load
     from covdesc.models.model import Prediction
+    from covdesc.regions.integral import IntegralImages
     from covdesc.stages import SPDKMeans
 
 __version__ = "0.1.0"
@@ -35,8 +35,11 @@ __all__ = [
     "ConvergenceWarning",
     "CovdescError",
     "Dataset",
+    "Detection",
+    "Detector",
     "Evaluation",
     "InputError",
+    "IntegralImages",
     "MatrixError",
     "MediaError",
     "ModelFileError",
@@ -44,7 +47,7 @@ __all__ = [
     "Prediction",
     "SPDKMeans",
     "datasets",
-"detect","Detection","Detector","IntegralImages",
+    "detect",
     "evaluate",
     "limit_threads",
     "load",

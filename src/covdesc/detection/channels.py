@@ -42,7 +42,9 @@ class Channels:
         radius = self.margin - 1
         rows = picture.take(np.arange(start - radius, stop + radius), axis=0, mode="clip")
         if radius:
-            rows = blur(np.pad(rows, [(0, 0), (radius, radius), (0, 0)], "edge"), gaussian(self.smoothing))
+            rows = blur(
+                np.pad(rows, [(0, 0), (radius, radius), (0, 0)], "edge"), gaussian(self.smoothing)
+            )
         return rows if self.shadow is None else np.log(rows.clip(0) + np.float32(self.shadow))
 
     def of(self, picture: Floats, start: int = 0, stop: int | None = None) -> Floats:

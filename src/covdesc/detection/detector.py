@@ -1,6 +1,6 @@
 """The whole search: scan at every scale, re-rank, refine and suppress, a strip at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from numpy.typing import ArrayLike
 
-from covdesc._errors import InputError, MediaError
+from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each, imap, serial_blas
 from covdesc._types import Floats, Ints
 from covdesc.data.items import as_items
@@ -65,8 +65,14 @@ class Detector:
     ) -> None:
         scales = sorted(set(SCALES if scales is None else np.ravel(scales).tolist()))
         for fault, message in (
-            (not (scales and all(0 < s <= 100 for s in scales)), "scales must be above 0 and at most 100"),
-            (any(n is not None and (n < 1 or n % 1) for n in (top, stride)), "top and stride must be whole numbers from 1"),
+            (
+                not (scales and all(0 < s <= 100 for s in scales)),
+                "scales must be above 0 and at most 100",
+            ),
+            (
+                any(n is not None and (n < 1 or n % 1) for n in (top, stride)),
+                "top and stride must be whole numbers from 1",
+            ),
             (threshold is not None and not threshold >= 0, "the threshold must be 0 or more"),
             (not 0 <= overlap <= 1, "overlap must be from 0 to 1"),
         ):
@@ -75,7 +81,9 @@ class Detector:
         self._channels = channels_named(channels)
         if threshold is None and top is None:
             if channels != "robust" or not rerank:
-                raise InputError("the default threshold suits only the default search; give a threshold or top")
+                raise InputError(
+                    "the default threshold suits only the default search; give a threshold or top"
+                )
             threshold = THRESHOLD
         self._threshold, self._top = np.inf if threshold is None else threshold, top and int(top)
         self._stride, self._rerank, self._overlap = stride and int(stride), rerank, overlap
@@ -90,7 +98,9 @@ class Detector:
         scales = [s for s in self._scales if (np.rint(sides * s) <= scene.shape[:2]).all()]
         if not scales:
             sizes = "{1}x{0}".format(*sides), "{1}x{0}".format(*scene.shape)
-            raise InputError("the template ({}) is larger than the scene ({}) at every scale".format(*sizes))
+            raise InputError(
+                "the template ({}) is larger than the scene ({}) at every scale".format(*sizes)
+            )
         for scale in (s for s in scales if s not in self._templates):
             self._templates[scale] = ScaledTemplate(self.picture, scale, self._channels)
         return [self._templates[scale] for scale in scales]
@@ -100,7 +110,11 @@ class Detector:
 
     def _scan(self, values: Floats, templates: list[ScaledTemplate]) -> tuple[Ints, Floats]:
         """Candidates as rows of (x, y, width, height, template), and their distances."""
-        owned = [(i, tile) for i, t in enumerate(templates) for tile in tiles(t, *values.shape[:2], self._stride_of(t))]
+        owned = [
+            (i, tile)
+            for i, t in enumerate(templates)
+            for tile in tiles(t, *values.shape[:2], self._stride_of(t))
+        ]
         # The whole window can be the worst of five regions, and that one is dropped.
         limit = 2 * self._threshold if self._rerank else self._threshold
         count = None if self._top is None else 1 + 100 * (self._top - 1)
@@ -125,7 +139,9 @@ class Detector:
         for_each(measure, np.unique(rows[:, 4]).tolist())
         return out
 
-    def _refine(self, values: Floats, templates: list[ScaledTemplate], rows: Ints) -> tuple[Ints, Floats]:
+    def _refine(
+        self, values: Floats, templates: list[ScaledTemplate], rows: Ints
+    ) -> tuple[Ints, Floats]:
         """Move each candidate downhill, in steps that halve down to one pixel."""
         steps, each = np.maximum(rows[:, 2:4].min(axis=1) // 12, 1), np.arange(len(rows))
         rows, distances = rows.copy(), np.empty(len(rows))
@@ -133,7 +149,9 @@ class Detector:
             trials = rows[each, None].repeat(len(_STEPS), axis=1)
             moved = trials[..., :2] + steps[each, None, None] * _STEPS
             trials[..., :2] = moved.clip(0, np.subtract(values.shape[1::-1], trials[..., 2:4]))
-            measured = self._measure(values, templates, trials.reshape(-1, 5)).reshape(len(each), -1)
+            measured = self._measure(values, templates, trials.reshape(-1, 5)).reshape(
+                len(each), -1
+            )
             best = measured.argmin(axis=1)
             rows[each], distances[each] = trials[np.arange(len(each)), best], measured.min(axis=1)
             steps[each[best == 0]] //= 2
@@ -143,7 +161,9 @@ class Detector:
         rows, distances = self._scan(values, templates)
         if self._rerank:
             best = np.argsort(distances, kind="stable")[:_RERANKED]
-            rows = rows[np.union1d(best, suppress(rows[:, :4], distances, 0.6, self._top or _RERANKED))]
+            rows = rows[
+                np.union1d(best, suppress(rows[:, :4], distances, 0.6, self._top or _RERANKED))
+            ]
             distances = self._measure(values, templates, rows)
         if self._stride is None:
             leaders = suppress(rows[:, :4], distances, self._overlap, self._top)
@@ -157,7 +177,9 @@ class Detector:
         picture = read_whole(scene, "scene")
         with serial_blas:
             templates, boxes, distances = self._fitting(picture), [], []
-            for top, values in self._channels.strips(picture, templates[-1].height, self._stride or 1):
+            for top, values in self._channels.strips(
+                picture, templates[-1].height, self._stride or 1
+            ):
                 found = self._search(values, templates)
                 boxes.append(found[0] + (0, top, 0, 0))
                 distances.append(found[1])
@@ -174,18 +196,26 @@ class Detector:
         picture = read_whole(scene, "scene")
         wanted = (match.height, match.width) if match else self.picture.shape[:2]
         with serial_blas:
-            template = min(self._fitting(picture), key=lambda t: abs(t.height - wanted[0]) + abs(t.width - wanted[1]))
+            template = min(
+                self._fitting(picture),
+                key=lambda t: abs(t.height - wanted[0]) + abs(t.width - wanted[1]),
+            )
             stride = -(-max(picture.shape[:2]) // 400)
             out = np.full([-(-side // stride) for side in picture.shape[:2]], np.nan)
             inner = out[template.height // 2 // stride :, template.width // 2 // stride :]
             for top, values in self._channels.strips(picture, template.height, stride):
-                for_each(partial(_paint, values, inner[top // stride :]), tiles(template, *values.shape[:2], stride))
+                for_each(
+                    partial(_paint, values, inner[top // stride :]),
+                    tiles(template, *values.shape[:2], stride),
+                )
         return out
 
 
 def _paint(values: Floats, out: Floats, tile: Tile) -> None:
     for windows, row in tile.bands(values):
-        distances = tile.template.distances(windows).reshape(-1, tile.columns.stop - tile.columns.start)
+        distances = tile.template.distances(windows).reshape(
+            -1, tile.columns.stop - tile.columns.start
+        )
         out[row : row + len(distances), tile.columns] = distances
 
 
@@ -230,5 +260,13 @@ def detect(
     For many scenes, make one `Detector`.
     """
     return Detector(
-        template, box=box, threshold=threshold, top=top, scales=scales, stride=stride, rerank=rerank, overlap=overlap, channels=channels,
+        template,
+        box=box,
+        threshold=threshold,
+        top=top,
+        scales=scales,
+        stride=stride,
+        rerank=rerank,
+        overlap=overlap,
+        channels=channels,
     ).find(scene)

@@ -42,7 +42,9 @@ class Tile:
     def _by_cell(self, windows: int) -> Ints:
         """The windows of each cell as a row. A cell at the edge repeats some to fill its row."""
         count = self.columns.stop - self.columns.start
-        down, across = (np.arange(n + -n % self.cell).clip(max=n - 1) for n in (windows // count, count))
+        down, across = (
+            np.arange(n + -n % self.cell).clip(max=n - 1) for n in (windows // count, count)
+        )
         numbers = down.reshape(-1, 1, self.cell, 1) * count + across.reshape(1, -1, 1, self.cell)
         return np.asarray(numbers.reshape(-1, self.cell**2))
 
@@ -54,7 +56,10 @@ class Tile:
             if len(windows) != size:
                 size, cells = len(windows), self._by_cell(len(windows))
             found, measured = _best_of_cells(self.template, windows, cells, limit)
-            numbers, distances = np.append(numbers, found + first_row * across), np.append(distances, measured)
+            numbers, distances = (
+                np.append(numbers, found + first_row * across),
+                np.append(distances, measured),
+            )
             if count and len(distances) >= count:
                 order = np.argsort(distances, kind="stable")[:count]
                 numbers, distances, limit = numbers[order], distances[order], distances[order[-1]]
@@ -62,13 +67,19 @@ class Tile:
         return np.column_stack([columns + self.columns.start, rows]) * self.stride, distances
 
 
-def _best_of_cells(template: ScaledTemplate, windows: Stack, cells: Ints, limit: float) -> tuple[Ints, Floats]:
+def _best_of_cells(
+    template: ScaledTemplate, windows: Stack, cells: Ints, limit: float
+) -> tuple[Ints, Floats]:
     bounds = template.lower_bounds(windows)[cells]
     hopeful = bounds.min(axis=1) <= limit
     cells, bounds = cells[hopeful], bounds[hopeful]
     if not len(cells):
         return np.empty(0, np.intp), np.empty(0)
-    distances, each, likeliest = np.full(cells.shape, np.inf), np.arange(len(cells)), bounds.argmin(axis=1)
+    distances, each, likeliest = (
+        np.full(cells.shape, np.inf),
+        np.arange(len(cells)),
+        bounds.argmin(axis=1),
+    )
     distances[each, likeliest] = first = template.distances(windows[cells[each, likeliest]])
     bounds[each, likeliest] = np.inf
     if (rivals := bounds <= np.minimum(first, limit)[:, None]).any():
@@ -84,4 +95,8 @@ def tiles(template: ScaledTemplate, height: int, width: int, stride: int) -> lis
     cell = min(8, max(1, min(template.width, template.height) // (4 * stride)))
     wanted = -(-columns * stride // max(_TILE_PIXELS, 3 * template.width))
     length = cell * -(-columns // (cell * max(wanted, 1)))
-    return [Tile(template, stride, cell, rows, part) for part in spans(columns, length)] if min(rows, columns) > 0 else []
+    return (
+        [Tile(template, stride, cell, rows, part) for part in spans(columns, length)]
+        if min(rows, columns) > 0
+        else []
+    )

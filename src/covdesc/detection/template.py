@@ -14,7 +14,9 @@ from covdesc.spd._stack import Stack
 
 LEAST_SIDE = 4
 _AIRM, _STEIN = METRICS["airm"], METRICS["stein"]
-_REGIONS_OF_QUARTERS = np.array([[1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], float)
+_REGIONS_OF_QUARTERS = np.array(
+    [[1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], float
+)
 """The whole, and its upper, lower, left and right halves."""
 
 

@@ -6,9 +6,10 @@ from typing import Annotated
 import numpy as np
 
 from covdesc._stage import setting
-from covdesc._types import Arrays, Floats, Ints
+from covdesc._types import Arrays, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
 from covdesc.encoding.encoder import Coder, unit_length
+from covdesc.features.maps import Pooling
 from covdesc.spd._stack import Stack
 
 
@@ -16,12 +17,12 @@ from covdesc.spd._stack import Stack
 class _Counter:
     codebook: Codebook
 
-    def accumulate(self, stack: Stack) -> Ints:
+    def accumulate(self, stack: Stack, pooling: Pooling) -> Ints:
         nearest = self.codebook.nearest(self.codebook.prepare(stack))
         return np.bincount(nearest, minlength=len(self.codebook.words))
 
-    def finalise(self, total: Ints) -> Floats:
-        return unit_length(total[None].astype(np.float32))
+    def finalise(self, total: Ints) -> Arrays:
+        return {"counts": unit_length(total.astype(np.float32))}
 
 
 class BagOfWords(CodebookEncoder, frozen=True):

@@ -2,23 +2,27 @@
 
 from collections.abc import Iterable
 from functools import reduce
+from itertools import starmap
+from operator import add
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from covdesc._stage import Stage
 from covdesc._types import Arrays, Floats
+from covdesc.encoding.descriptors import Descriptors
+from covdesc.features.maps import Pooling
 from covdesc.spd._stack import Stack
 
 
 class Coder(Protocol):
     """An encoder that has learnt what it needs."""
 
-    def accumulate(self, stack: Stack, /) -> Any:
+    def accumulate(self, stack: Stack, pooling: Pooling, /) -> Any:
         """A total over some regions, which `+` joins with the totals over others."""
 
-    def finalise(self, total: Any, /) -> Floats:
-        """The descriptor, of shape (parts, length)."""
+    def finalise(self, total: Any, /) -> Arrays:
+        """The descriptor's parts."""
 
 
 class Sampler(Protocol):
@@ -33,6 +37,8 @@ class Encoder(Stage, frozen=True):
     holds_matrices: ClassVar[bool] = False
     """Whether each part of a descriptor is the `vec` of an SPD matrix."""
 
+    takes_mixed_sizes: ClassVar[bool] = False
+
     def learn(self, sample: Sampler, seed: int) -> Arrays:
         return {}
 
@@ -40,8 +46,8 @@ class Encoder(Stage, frozen=True):
         raise NotImplementedError
 
 
-def encode(coder: Coder, stacks: Iterable[Stack]) -> Floats:
-    return coder.finalise(reduce(lambda a, b: a + b, map(coder.accumulate, stacks)))
+def encode(coder: Coder, regions: Iterable[tuple[Stack, Pooling]]) -> Descriptors:
+    return Descriptors.of_one(coder.finalise(reduce(add, starmap(coder.accumulate, regions))))
 
 
 def unit_length(vector: Floats) -> Floats:

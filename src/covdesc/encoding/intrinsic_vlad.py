@@ -22,7 +22,7 @@ class _IntrinsicCoder(VladCoder):
         logs = log_quotients(factors(stack), np.arange(len(stack)), self._factors, nearest)
         return -sums_by_label(logs, nearest, np.zeros_like(self._factors.values))
 
-    def finalise(self, total: Floats) -> Floats:
+    def finalise(self, total: Floats) -> Arrays:
         turned = self._turns @ unpack(total, self._factors.dim) @ self._turns.mT
         return super().finalise(pack(turned)[0])
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from covdesc._types import Arrays, Floats
 from covdesc.encoding.encoder import Coder, Encoder
+from covdesc.features.maps import Pooling
 from covdesc.spd._layout import vectorised
 from covdesc.spd._stack import Stack
 
@@ -18,8 +19,8 @@ class Matrices(Encoder, frozen=True):
     def coder(self, learnt: Arrays) -> Coder:
         return self
 
-    def accumulate(self, stack: Stack) -> list[Floats]:
+    def accumulate(self, stack: Stack, pooling: Pooling) -> list[Floats]:
         return [vectorised(stack.values, stack.dim)]
 
-    def finalise(self, total: list[Floats]) -> Floats:
-        return np.concatenate(total)
+    def finalise(self, total: list[Floats]) -> Arrays:
+        return {f"region {i}": vector for i, vector in enumerate(np.concatenate(total))}

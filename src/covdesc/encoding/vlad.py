@@ -9,6 +9,7 @@ from covdesc._stage import setting
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
 from covdesc.encoding.encoder import unit_length
+from covdesc.features.maps import Pooling
 from covdesc.spd._layout import vectorised
 from covdesc.spd._spectral import logarithms
 from covdesc.spd._stack import Stack
@@ -41,15 +42,15 @@ class VladCoder:
         logs = self.codebook.metric.logarithms(stack, prepared)
         return sums_by_label(logs.values, nearest, self._word_logs)
 
-    def accumulate(self, stack: Stack) -> Floats:
+    def accumulate(self, stack: Stack, pooling: Pooling) -> Floats:
         prepared = self.codebook.prepare(stack)
         return self.residual_sums(stack, prepared, self.codebook.nearest(prepared))
 
-    def finalise(self, total: Floats) -> Floats:
+    def finalise(self, total: Floats) -> Arrays:
         sums = vectorised(total, self.codebook.words.dim).astype(np.float32)
         roots = np.sqrt(abs(sums))
         roots[roots < _ROUNDING**0.5] = 0  # Or normalising would make a descriptor of noise.
-        return unit_length(np.copysign(roots, sums))
+        return {"residuals": unit_length(np.copysign(roots, sums))}
 
 
 class ExtrinsicVlad(CodebookEncoder, frozen=True):

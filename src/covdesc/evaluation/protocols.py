@@ -13,6 +13,7 @@ from covdesc.data.duplicates import Links, link_near_duplicates
 from covdesc.data.items import Dataset
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.data.survey import Survey, survey
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.evaluation.scores import Evaluation
 from covdesc.models.model import Model
 from covdesc.models.recipe import Recipe
@@ -21,12 +22,12 @@ from covdesc.models.training import check_classes, learn_describer, train, train
 
 def run_splits(
     recipe: Recipe, data: Survey, splits: Iterable[tuple[Ints, Ints]], seed: int
-) -> Iterator[tuple[Model, Floats]]:
+) -> Iterator[tuple[Model, Descriptors]]:
     """For each (training rows, test rows), the model and the test items' descriptors.
 
     Items are described once for all splits, unless the encoder learns from the training set.
     """
-    described_by, shared = None, np.empty(0)
+    described_by, shared = None, Descriptors(np.empty((0, 0)), {})
     for training, testing in splits:
         describer = learn_describer(recipe, data[training], seed)
         if recipe.encoder.learns:

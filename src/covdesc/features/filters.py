@@ -43,7 +43,9 @@ def correlate(values: Floats, taps: Floats, axis: int, step: int = 1) -> Floats:
         starts = (starts[:, None] + np.arange(count) * (step * inner)).ravel()
     out = np.empty((*before, count, *after), np.float32)
     if out.size:
-        _correlate(values.ravel(), starts, np.arange(len(taps)) * inner, taps, out.reshape(len(starts), -1))
+        _correlate(
+            values.ravel(), starts, np.arange(len(taps)) * inner, taps, out.reshape(len(starts), -1)
+        )
     return out
 
 
@@ -56,7 +58,9 @@ class Stencil:
 
     def __call__(self, volume: Floats, window: tuple[slice, ...] = (slice(None),) * 3) -> Floats:
         """Its sums wherever all taps fall in a window of a C-contiguous volume."""
-        first, last, _ = np.transpose([w.indices(n) for w, n in zip(window, volume.shape, strict=True)])
+        first, last, _ = np.transpose(
+            [w.indices(n) for w, n in zip(window, volume.shape, strict=True)]
+        )
         out = np.empty(last - first - np.ptp(self.offsets, axis=0), np.float32)
         steps = np.array([volume[0].size, volume.shape[2], 1])
         starts = np.add.outer(np.arange(len(out)) * steps[0], np.arange(out.shape[1]) * steps[1])

@@ -48,7 +48,11 @@ def chains(speed: int, direction: tuple[int, int]) -> list[Chain]:
     across = steps / np.sqrt(pitch) * _ASPECT / sigma
     across = np.exp(-(across**2) / 2) * (abs(across) <= _REACH) * _ASPECT / (2 * np.pi * sigma**2)
     along = steps / np.sqrt(pitch) + speed * t
-    along = np.exp(-((along / sigma) ** 2) / 2) * np.cos(2 * np.pi * along / wavelength) * (abs(along) <= _REACH * sigma)
+    along = (
+        np.exp(-((along / sigma) ** 2) / 2)
+        * np.cos(2 * np.pi * along / wavelength)
+        * (abs(along) <= _REACH * sigma)
+    )
     fading = np.exp(-(((t - _DELAY) / _TIME_SPREAD) ** 2) / 2) / (np.sqrt(2 * np.pi) * _TIME_SPREAD)
     parities = [steps % pitch == parity for parity in range(pitch)]
     masses = along * fading * sum(mask * across[mask].sum() for mask in parities)
@@ -61,7 +65,10 @@ def chains(speed: int, direction: tuple[int, int]) -> list[Chain]:
         if speed and pitch > 1:  # Its travel is no whole number of pixels a frame.
             chain.append(_stencil(t, x, y, (along * fading)[:, mask]))
         else:
-            chain += [_stencil(0, x, y, along[0, mask]), _stencil(t, -speed * t * dx, -speed * t * dy, fading)]
+            chain += [
+                _stencil(0, x, y, along[0, mask]),
+                _stencil(t, -speed * t * dx, -speed * t * dy, fading),
+            ]
         found.append(chain)
     return found
 
@@ -69,7 +76,10 @@ def chains(speed: int, direction: tuple[int, int]) -> list[Chain]:
 def _response(padded: Floats, chain: Chain, inside: tuple[slice, ...]) -> Floats:
     least = sum(stencil.offsets.min(axis=0) for stencil in chain)
     most = sum(stencil.offsets.max(axis=0) for stencil in chain)
-    needed = tuple(slice(s.start + a, s.stop + b) for s, a, b in zip(inside, np.ravel(least), np.ravel(most), strict=True))
+    needed = tuple(
+        slice(s.start + a, s.stop + b)
+        for s, a, b in zip(inside, np.ravel(least), np.ravel(most), strict=True)
+    )
     values = chain[0](padded, needed)
     for stencil in chain[1:]:
         values = stencil(values)

@@ -1,7 +1,7 @@
 """Feature maps, and the stage that makes them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +11,21 @@ from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import WIDTH
 from covdesc._simd.memory import aligned, deinterleave, load_first, neighbouring_rows, pointer
 from covdesc._stage import Stage
-from covdesc._types import Floats
+from covdesc._types import Arrays, Floats
+from covdesc.features.symmetry import Symmetry
 
 _SLAB_VALUES = 3 << 18
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """What an encoder that keeps maps apart needs to know about one."""
+
+    pools: tuple[str, ...] = ("all",)
+    """Maps that share a pool are averaged."""
+    symmetry: Symmetry | None = None
+    vectors: Arrays = field(default_factory=dict)
+    """Plain vectors that go into the descriptor beside it."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +40,18 @@ class FeatureMap:
     dim: int
     length: int | None
     """Along the first axis, where that is known beforehand."""
+    pooling: Pooling = field(default_factory=Pooling)
+    weighted: bool = False
+    """If so, channel `dim` is the root of each sample's weight, and has multiplied the others."""
 
 
 class Features(Stage, frozen=True):
     takes: ClassVar[str] = "rgb"
     """What the reader before it must give."""
+    mixes_sizes: ClassVar[bool] = False
+    """Whether its maps differ in their number of channels."""
+    weightings: ClassVar[tuple[dict[str, float], ...]] = ()
+    """Ways to weigh the parts of a descriptor, for the head to choose from; the usual one first."""
 
     def maps(self, media: Any) -> Iterator[FeatureMap]:
         """The maps of what a reader returned: one for each scale."""
@@ -51,13 +70,20 @@ def _gather_channels(planes: Floats, room: Floats, out: Floats) -> None:
     group, count = pointer(room, WIDTH), len(out)
     for first in range(0, count, WIDTH):
         for channel in range(len(planes)):
-            group[channel] = load_first(pointer(pointer(planes[channel], 1) + first, WIDTH), count - first)
+            group[channel] = load_first(
+                pointer(pointer(planes[channel], 1) + first, WIDTH), count - first
+            )
         deinterleave(group, out.shape[1], neighbouring_rows(out, first))
 
 
 def channels_last(planes: Floats) -> Floats:
     """float32 planes of shape (channels, ...) as a slab, with the channels padded."""
     padded = -(-len(planes) // WIDTH) * WIDTH
-    out, room = aligned((*planes.shape[1:], padded), np.float32), np.zeros(padded * WIDTH, np.float32)
-    _gather_channels(np.ascontiguousarray(planes).reshape(len(planes), -1), room, out.reshape(-1, padded))
+    out, room = (
+        aligned((*planes.shape[1:], padded), np.float32),
+        np.zeros(padded * WIDTH, np.float32),
+    )
+    _gather_channels(
+        np.ascontiguousarray(planes).reshape(len(planes), -1), room, out.reshape(-1, padded)
+    )
     return out

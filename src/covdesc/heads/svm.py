@@ -1,7 +1,9 @@
 """The head: a calibrated support vector machine."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -12,8 +14,10 @@ from covdesc._runtime.pool import serial_blas
 from covdesc._stage import Stage, setting, stored
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.data.splits import assign_folds
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads import smo, spaces
 from covdesc.heads.calibration import softmax
+from covdesc.heads.scaling import Scaler, Scaling, scalers_for
 from covdesc.heads.scoring import Scorer
 from covdesc.heads.search import Trial, costs_of, search
 from covdesc.spd._geometry import METRICS
@@ -21,6 +25,7 @@ from covdesc.spd._geometry import METRICS
 _VECTOR_KERNELS = ("linear", "poly", "rbf")
 _COSTS = 4.0 ** np.arange(-1, 6)
 """In units of 1 / (the items' variance in the kernel's feature space)."""
+_LEAD = 0.7
 _WIDTHS = 3.0 ** np.arange(-2, 3)
 """Values of gamma, in units of 1 / (the mean squared distance)."""
 
@@ -38,7 +43,7 @@ class Svm(Stage, frozen=True):
     C: Annotated[float, setting("cost of a margin error", 1e-12, 1e12)] | None = None
     gamma: Annotated[float, setting("the kernel's scale", 1e-30, 1e30)] | None = None
     degree: Annotated[int, setting("of the kernel poly", 1, 8)] = 3
-    scaling: Annotated[spaces.Scaling, setting("none, minmax, standard or soft")] = "none"
+    scaling: Annotated[Scaling, setting("none, minmax, standard or soft")] = "none"
     pairwise: Annotated[bool, setting("class against class, not against the rest")] = False
     inner_folds: Annotated[int, setting("folds for C, gamma and calibration", 2, 100)] = 5
 
@@ -57,9 +62,18 @@ class Svm(Stage, frozen=True):
         """Whether one weight vector a class stands in for the support vectors."""
         return self.kernel == "linear" and not self.pairwise
 
-    def space(self, points: Floats) -> spaces.Space:
-        if points.ndim == 3:
-            return spaces.MatrixDistances(points, METRICS[self.kernel])
+    @property
+    def is_curved(self) -> bool:
+        return self.needs_matrices and METRICS[self.kernel].is_curved
+
+    def vectors(self, descriptors: Descriptors) -> Descriptors:
+        """What is scaled and then compared."""
+        flat = self.needs_matrices and not self.is_curved
+        return spaces.flattened(descriptors, METRICS[self.kernel]) if flat else descriptors
+
+    def space(self, points: Floats, parts: int) -> spaces.Space:
+        if self.is_curved:
+            return spaces.MatrixDistances(points, METRICS[self.kernel], parts)
         by_products = self.kernel in ("linear", "poly")
         return spaces.Products(points) if by_products else spaces.SquaredDistances(points)
 
@@ -77,7 +91,7 @@ class Svm(Stage, frozen=True):
         typical = float(compared.diagonal().mean() if self.kernel == "poly" else compared.mean())
         gammas = [self.gamma] if self.gamma else (_WIDTHS / (typical or 1)).tolist()
         if metric := METRICS.get(self.kernel):
-            dim = math.isqrt(2 * length)
+            dim = spaces.matrix_size(length)
             gammas = sorted({metric.kernel_exponent(gamma, dim) or gamma for gamma in gammas})
             if self.gamma and gammas != [self.gamma]:
                 raise InputError(
@@ -86,39 +100,60 @@ class Svm(Stage, frozen=True):
                 )
         return gammas
 
-    def fit(self, descriptors: Floats, classes: Ints, groups: Ints, seed: int) -> "Fit":
+    def _problem(self, compared: Floats, gamma: float) -> tuple[Floats, Floats]:
+        """The Gram matrix, and the values of C to try with it."""
+        gram = self.kernel_values(compared, gamma)
+        size = gram.diagonal().mean(dtype=np.float64)
+        if not np.isfinite(size):
+            raise InputError("the kernel overflows; scale the descriptors, or lower gamma")
+        variance = max(size - gram.mean(dtype=np.float64), 1e-5 * size) or 1.0
+        return gram, np.array([self.C]) if self.C else (_COSTS / variance).clip(1e-12, 1e12)
+
+    def fit(
+        self,
+        descriptors: Descriptors,
+        classes: Ints,
+        groups: Ints,
+        seed: int,
+        weightings: Sequence[dict[str, float]] = (),
+    ) -> "Fit":
         """`classes` counts from 0 with none missing."""
-        vectors = spaces.flattened(descriptors, self.kernel)
-        arrays = {} if vectors is None else spaces.fit_scaling(vectors, self.scaling)
-        points = descriptors if vectors is None else spaces.scaled(vectors, arrays)
-        compared = self.space(points).among()
+        folds, vectors = (
+            assign_folds(classes, groups, self.inner_folds, seed),
+            self.vectors(descriptors),
+        )
+        scalers = [Scaler({})] if self.is_curved else scalers_for(vectors, self.scaling, weightings)
+        parts, length = len(vectors.parts), max(vectors.parts.values())
 
-        def problem_for(gamma: float) -> tuple[Floats, Floats]:
-            gram = self.kernel_values(compared, gamma)
-            size = gram.diagonal().mean(dtype=np.float64)
-            if not np.isfinite(size):
-                raise InputError("the kernel overflows; scale the descriptors, or lower gamma")
-            variance = max(size - gram.mean(dtype=np.float64), 1e-5 * size) or 1.0
-            return gram, np.array([self.C]) if self.C else (_COSTS / variance).clip(1e-12, 1e12)
+        def attempt(scaler: Scaler) -> tuple[Trial, Scaler, Floats]:
+            compared = self.space(self.points(vectors, scaler), parts).among()
+            gammas, problem = self._gammas(compared, length), partial(self._problem, compared)
+            return search(problem, gammas, classes, folds, self.pairwise), scaler, compared
 
-        folds = assign_folds(classes, groups, self.inner_folds, seed)
         with serial_blas:
-            gammas = self._gammas(compared, descriptors.shape[-1])
-            best = search(problem_for, gammas, classes, folds, self.pairwise)
-            gram, path = problem_for(best.gamma)
+            # Another weighting must earn its place: the first is the most robust.
+            lead = _LEAD / math.sqrt(len(classes))
+            best, scaler, compared = min(
+                map(attempt, scalers),
+                key=lambda tried: tried[0].badness - lead * (tried[1] is scalers[0]),
+            )
+            gram, path = self._problem(compared, best.gamma)
             costs = costs_of(classes, np.arange(len(classes)))
             solved = smo.solve(gram, classes, costs, path[path <= best.cost], self.pairwise)
-            duals, arrays["biases"] = solved[0][-1], solved[1][-1]
+            duals, arrays = solved[0][-1], scaler.arrays | {"biases": solved[1][-1]}
             if self.keeps_weights:
-                arrays["points"] = duals.T @ points
+                arrays["points"] = duals.T @ self.points(vectors, scaler)
             else:
                 support = np.flatnonzero(duals.any(axis=1))
-                arrays |= {"points": points[support], "duals": duals[support]}
+                arrays |= {"points": self.points(vectors[support], scaler), "duals": duals[support]}
                 arrays["owners"] = classes[support].astype(np.int64)
-        arrays["shape"] = np.array(descriptors.shape[1:], np.int64)
+        arrays["parts"] = np.array(list(descriptors.parts.values()), np.int64)
         arrays["calibration"] = np.append(best.calibration.sharpness, best.calibration.offsets)
         gamma = None if self.kernel == "linear" else best.gamma
         return Fit(replace(self, C=best.cost, gamma=gamma), arrays, best, folds)
+
+    def points(self, vectors: Descriptors, scaler: Scaler) -> Floats:
+        return vectors.values if self.is_curved else scaler(vectors.values)
 
 
 @dataclass(frozen=True)
@@ -135,17 +170,21 @@ class Machine:
 
     def __init__(self, settings: Svm, arrays: Arrays, class_count: int) -> None:
         self._settings = settings
-        self.shape = tuple(stored(arrays, "shape", np.int64, 2).tolist())
+        self._parts = stored(arrays, "parts", np.int64, None).tolist()
         self._calibration = stored(arrays, "calibration", np.float64, 1 + class_count)
         rivals = class_count if settings.pairwise else 1
         self._biases = stored(arrays, "biases", np.float64, rivals, class_count)
-        if settings.needs_matrices and METRICS[settings.kernel].is_curved:
-            self._scaling, points = {}, stored(arrays, "points", np.float64, None, *self.shape)
-        else:
-            self._scaling = spaces.stored_scaling(arrays, settings.scaling, self.shape)
-            count = class_count if settings.keeps_weights else None
-            points = stored(arrays, "points", np.float32, count, math.prod(self.shape))
-        self._space = settings.space(points)
+        if min(self._parts, default=0) < 1 or (
+            settings.needs_matrices and len(set(self._parts)) > 1
+        ):
+            raise InputError("its array 'parts' is malformed")
+        self._scaler = Scaler.from_stored(arrays, sum(self._parts))
+        count = class_count if settings.keeps_weights else None
+        length = self._scaler.length or sum(self._parts)
+        points = stored(
+            arrays, "points", np.float64 if settings.is_curved else np.float32, count, length
+        )
+        self._space = settings.space(points, len(self._parts))
         if not settings.keeps_weights:
             duals = stored(arrays, "duals", np.float32, len(points), class_count)
             owners = stored(arrays, "owners", np.int64, len(points))
@@ -153,13 +192,14 @@ class Machine:
                 raise InputError("its array 'owners' is malformed")
             self._scorer = Scorer(owners, duals, self._biases)
 
-    def scores(self, descriptors: Floats) -> Floats:
+    def takes(self, descriptors: Descriptors) -> bool:
+        return list(descriptors.parts.values()) == self._parts
+
+    def scores(self, descriptors: Descriptors) -> Floats:
         """Calibrated log odds, up to a constant in each row."""
-        if descriptors.shape[1:] != self.shape:
-            found = descriptors.shape[1:]
-            raise InputError(f"the model takes descriptors of shape {self.shape}, not {found}")
-        vectors = spaces.flattened(descriptors, self._settings.kernel)
-        points = descriptors if vectors is None else spaces.scaled(vectors, self._scaling)
+        if not self.takes(descriptors):
+            raise InputError("the items have other channels or regions than those in training")
+        points = self._settings.points(self._settings.vectors(descriptors), self._scaler)
         values = self._settings.kernel_values(
             self._space.against(points), self._settings.gamma or 1
         )
@@ -169,5 +209,5 @@ class Machine:
             scores = self._scorer(values, np.arange(len(values)))
         return np.asarray(self._calibration[0] * scores + self._calibration[1:])
 
-    def probabilities(self, descriptors: Floats) -> Floats:
+    def probabilities(self, descriptors: Descriptors) -> Floats:
         return softmax(self.scores(descriptors))

@@ -82,7 +82,9 @@ class Clips(Reader, frozen=True):
     gives: ClassVar[str] = "frames"
 
     frame_side: Annotated[int, setting("a frame's shorter side, in pixels", 4, 1080)] | None = None
-    rate: Annotated[float, setting("frames a second; arrays are taken to have it", 0.01, 1000)] | None = None
+    rate: (
+        Annotated[float, setting("frames a second; arrays are taken to have it", 0.01, 1000)] | None
+    ) = None
     white: Annotated[float, setting("white in float or 32-bit arrays", 1e-30, 1e30)] | None = None
 
     def _shape(self, pixels: Array, aspect: float) -> tuple[int, int]:
@@ -94,7 +96,10 @@ class Clips(Reader, frozen=True):
     def _frames(self, source: Source) -> Iterator[Floats]:
         if not _is_video_file(source):
             clip = _checked_array(source)
-            gain, size = 1 / white_of(clip, self.white), self._shape(clip[0], clip.shape[2] / clip.shape[1])
+            gain, size = (
+                1 / white_of(clip, self.white),
+                self._shape(clip[0], clip.shape[2] / clip.shape[1]),
+            )
             for pixels in clip:
                 small = resize(pixels, *size, gain)
                 yield small[..., 0] if small.shape[2] == 1 else np.einsum("yxc,c", small, LUMA)
@@ -117,7 +122,9 @@ class Clips(Reader, frozen=True):
     def check_stretch(self, seconds: float) -> None:
         least = LEAST_FRAMES / (self.rate or _USUAL_RATE)
         if not least - 1e-9 <= seconds < np.inf:
-            raise InputError(f"this model needs at least {least:.3g} s for an answer, not {seconds:g}")
+            raise InputError(
+                f"this model needs at least {least:.3g} s for an answer, not {seconds:g}"
+            )
 
     def stretches(self, source: Source, seconds: float) -> Iterator[Stretch]:
         """Consecutive stretches, each to be read in turn. A rest that is too short joins the last."""
@@ -153,4 +160,6 @@ class Clips(Reader, frozen=True):
         side = min(_LARGEST_SIDE, int(median_low(glance.facts["side"] for glance in glances)))
         rates = [glance.facts["rate"] for glance in glances if "rate" in glance.facts]
         rate = min(_FASTEST_RATE, float(f"{median(rates or [_USUAL_RATE]):.3g}"))
-        return replace(self, frame_side=self.frame_side or max(4, side), rate=self.rate or max(0.01, rate))
+        return replace(
+            self, frame_side=self.frame_side or max(4, side), rate=self.rate or max(0.01, rate)
+        )

@@ -145,7 +145,10 @@ class Pictures(Reader, frozen=True):
         small = resize(colours, THUMBNAIL, THUMBNAIL, gain).mean(axis=2)
         bits = _sensor_bits(pixels)
         return Glance(
-            digest_of(_plainest(colours, gain)), small, pixels.shape[:2], {"bits": bits} if bits else {}
+            digest_of(_plainest(colours, gain)),
+            small,
+            pixels.shape[:2],
+            {"bits": bits} if bits else {},
         )
 
     def settled(self, glances: Sequence[Glance]) -> Self:

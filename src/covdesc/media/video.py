@@ -69,7 +69,10 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
                 raise MediaError("has no video stream")
             stream = streams[0]
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            stream.codec_context.thread_type, stream.codec_context.thread_count = "AUTO", thread_count()
+            stream.codec_context.thread_type, stream.codec_context.thread_count = (
+                "AUTO",
+                thread_count(),
+            )
             period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
             # AVI keeps no presentation times: with reordered frames, those it reports are jumbled.
             counted = container.format.name == "avi" and stream.codec_context.has_b_frames
@@ -81,5 +84,14 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
                 if gap > _LONGEST_PAUSE:
                     raise MediaError(f"has no frame for {gap:.0f} s, so its times are damaged")
                 start, stamp = start + (gap if gap > 0 else period), now
-                length = float(picture.duration * (picture.time_base or 0)) if picture.duration else period
-                yield Frame(start, start + min(length, _LONGEST_PAUSE), picture, float(stream.sample_aspect_ratio or 1))
+                length = (
+                    float(picture.duration * (picture.time_base or 0))
+                    if picture.duration
+                    else period
+                )
+                yield Frame(
+                    start,
+                    start + min(length, _LONGEST_PAUSE),
+                    picture,
+                    float(stream.sample_aspect_ratio or 1),
+                )

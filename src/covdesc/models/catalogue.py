@@ -6,14 +6,16 @@ from typing import Any
 from covdesc._stage import Stage
 from covdesc.encoding.bag_of_words import BagOfWords
 from covdesc.encoding.intrinsic_vlad import IntrinsicVlad
+from covdesc.encoding.logarithms import Logarithms
 from covdesc.encoding.matrices import Matrices
 from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
 from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
 from covdesc.features.gabor import Gabor
-from covdesc.media.clips import Clips
 from covdesc.features.sift import Sift
+from covdesc.features.texture import Texture
 from covdesc.heads.svm import Svm
+from covdesc.media.clips import Clips
 from covdesc.media.pictures import Pictures
 from covdesc.regions.blocks import Blocks
 from covdesc.regions.pyramid import Pyramid
@@ -21,12 +23,13 @@ from covdesc.regions.pyramid import Pyramid
 STAGES: dict[str, dict[str, type[Stage]]] = {
     "reader": {
         "pictures": Pictures,
-"clips": Clips,
+        "clips": Clips,
     },
     "features": {
         "sift": Sift,
         "basic": Basic,
-"gabor": Gabor,
+        "texture": Texture,
+        "gabor": Gabor,
         "appearance": Appearance,
     },
     "regions": {
@@ -39,6 +42,7 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "rvlad": IntrinsicVlad,
         "rbow": BagOfWords,
         "matrices": Matrices,
+        "logarithms": Logarithms,
     },
     "head": {
         "svm": Svm,
@@ -76,9 +80,27 @@ _OBJECT = _WHOLE | {
     "scaling": "standard",
 }
 _TSAI = _WHOLE | {"features": "basic", "kernel": "rbf", "scaling": "minmax"}
-_VIDEO = {"reader": "clips", "features": "gabor", "regions": "blocks", "encoder": "evlad", "head": "svm", "block": 15, "overlap": 0.33, "across": 5}
+_VIDEO = {
+    "reader": "clips",
+    "features": "gabor",
+    "regions": "blocks",
+    "encoder": "evlad",
+    "head": "svm",
+    "block": 15,
+    "overlap": 0.33,
+    "across": 5,
+}
+_LOGS = {
+    "regions": "pyramid",
+    "encoder": "logarithms",
+    "head": "svm",
+    "kernel": "rbf",
+    "scaling": "soft",
+}
+_TEXTURE = _LOGS | {"reader": "pictures", "features": "texture", "mean_weight": 0.3, "floor": 1e-5}
 
 PRESETS = {
+    "texture": Preset("Materials, surfaces and defects", _TEXTURE),
     "video": Preset("Moving textures, by E-VLAD on Cov3D", _VIDEO),
     "object": Preset("Whole objects on plain backgrounds", _OBJECT),
     "tsai": Preset("The object recipe as Tsai and Chung have it", _TSAI),
@@ -88,4 +110,4 @@ PRESETS = {
     "rbow": Preset("Riemannian bag of words on the same", _FARAKI | {"encoder": "rbow"}),
 }
 
-DEFAULT_PRESETS = {"picture": "evlad", "clip": "video"}
+DEFAULT_PRESETS = {"picture": "texture", "clip": "video"}

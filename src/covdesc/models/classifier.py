@@ -84,8 +84,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The descriptor of each item, as a row."""
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            descriptors = self.model_.describer.all(list(as_items(X)))
-        return descriptors.reshape(len(descriptors), -1 if len(descriptors) else 0)
+            return self.model_.describer.all(list(as_items(X))).values
 
     def save(self, path: PathLike) -> None:
         """Write the model file. An older one at `path` stays whole until the new one is."""

@@ -9,8 +9,9 @@ import numpy as np
 from covdesc._errors import InputError, MediaError
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
-from covdesc._types import Arrays, Floats
+from covdesc._types import Arrays
 from covdesc.data.items import Item
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import Coder, encode
 from covdesc.models.recipe import Recipe
 
@@ -28,31 +29,33 @@ class Describer:
     def coder(self) -> Coder:
         return self.recipe.encoder.coder(self.learnt)
 
-    def of_media(self, media: Any) -> Floats:
+    def of_media(self, media: Any) -> Descriptors:
         with serial_blas:
-            return encode(self.coder, self.recipe.stacks_of_media(media))
+            return encode(self.coder, self.recipe.regions_of(media))
 
-    def __call__(self, item: Item) -> Floats | MediaError:
+    def __call__(self, item: Item) -> Descriptors | MediaError:
         try:
             return self.of_media(self.recipe.reader.read(item.source))
         except InputError as error:
             joint = " " if isinstance(error, MediaError) else ": "
             return MediaError(f"{item.name}{joint}{error}")
 
-    def each(self, items: Iterable[Item]) -> Iterator[tuple[Item, Floats | MediaError]]:
+    def each(self, items: Iterable[Item]) -> Iterator[tuple[Item, Descriptors | MediaError]]:
         """Descriptors or faults, in order and in bounded memory."""
         return imap(lambda item: (item, self(item)), items)
 
-    def all(self, items: Sequence[Item]) -> Floats:
-        """Shape (items, parts, length). The first fault is raised."""
-        out = np.empty((0, 0, 0))
+    def all(self, items: Sequence[Item]) -> Descriptors:
+        """The first fault is raised."""
+        out = Descriptors(np.empty((0, 0)), {})
         described = track(self.each(items), f"Describing {self.recipe.reader.kind}s", len(items))
-        for row, (item, descriptor) in enumerate(described):
-            if isinstance(descriptor, MediaError):
-                raise descriptor
+        for row, (item, found) in enumerate(described):
+            if isinstance(found, MediaError):
+                raise found
             if not row:
-                out = np.empty((len(items), *descriptor.shape), descriptor.dtype)
-            if descriptor.shape != out.shape[1:]:
+                out = Descriptors(
+                    np.empty((len(items), found.values.size), found.values.dtype), found.parts
+                )
+            if found.parts != out.parts:
                 raise MediaError(f"{item.name} has other channels or regions than {items[0].name}")
-            out[row] = descriptor
+            out.values[row] = found.values
         return out

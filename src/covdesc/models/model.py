@@ -13,6 +13,7 @@ from covdesc._runtime.pool import imap
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Arrays, Floats
 from covdesc.data.items import Item
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads.svm import Machine
 from covdesc.media.clips import Clips
 from covdesc.models.describing import Describer
@@ -57,13 +58,13 @@ class Model:
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, (self.recipe, self.arrays, self.summary)
 
-    def _prediction(self, item: Item, descriptor: Floats | MediaError) -> Prediction:
+    def _prediction(self, item: Item, descriptor: Descriptors | MediaError) -> Prediction:
         if isinstance(descriptor, MediaError):
             return Prediction(item.name, None, None, {}, str(descriptor))
-        if descriptor.shape != self.machine.shape:
+        if not self.machine.takes(descriptor):
             fault = f"{item.name} has other channels or regions than the training items"
             return Prediction(item.name, None, None, {}, fault)
-        chances = self.machine.probabilities(descriptor[None])[0]
+        chances = self.machine.probabilities(descriptor)[0]
         order = np.argsort(-chances, kind="stable")
         ranked = dict(zip(self.classes[order].tolist(), chances[order].tolist(), strict=True))
         return Prediction(item.name, *next(iter(ranked.items())), ranked)
@@ -76,7 +77,9 @@ class Model:
         except MediaError as error:
             yield self._prediction(item, MediaError(f"{item.name} {error}"))
 
-    def predictions(self, items: Iterable[Item], every: float | None = None) -> Iterator[Prediction]:
+    def predictions(
+        self, items: Iterable[Item], every: float | None = None
+    ) -> Iterator[Prediction]:
         """In order, as they are ready, and in memory that does not grow with their number."""
         if every is None:
             return imap(lambda item: self._prediction(item, self.describer(item)), items)

@@ -14,7 +14,7 @@ from covdesc._stage import Stage
 from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
 from covdesc.encoding.encoder import Encoder
-from covdesc.features.maps import Features
+from covdesc.features.maps import Features, Pooling
 from covdesc.heads.svm import Svm
 from covdesc.media.reader import Reader
 from covdesc.media.sources import Kind, Source
@@ -38,6 +38,8 @@ class Recipe:
         kinds = {role: kind for role, kind, _ in self.stages()}
         if self.features.takes != self.reader.gives:
             raise InputError(f"features={kinds['features']} cannot follow reader={kinds['reader']}")
+        if self.features.mixes_sizes and not self.encoder.takes_mixed_sizes:
+            raise InputError(f"features={kinds['features']} needs encoder=logarithms")
         if self.head.needs_matrices and not self.encoder.holds_matrices:
             raise InputError(f"kernel={self.head.kernel} needs encoder=matrices")
 
@@ -54,13 +56,14 @@ class Recipe:
             flat |= {role: kind, **msgspec.structs.asdict(stage)}
         return flat
 
-    def stacks_of_media(self, media: Any) -> Iterator[Stack]:
+    def regions_of(self, media: Any) -> Iterator[tuple[Stack, Pooling]]:
+        """The covariances of what the reader returned, some at a time."""
         for features in self.features.maps(media):
-            yield from self.regions.stacks(features)
+            for stack in self.regions.stacks(features):
+                yield stack, features.pooling
 
     def stacks(self, source: Source) -> Iterator[Stack]:
-        """An item's region covariances, some at a time."""
-        return self.stacks_of_media(self.reader.read(source))
+        return (stack for stack, _ in self.regions_of(self.reader.read(source)))
 
 
 def stage_class(role: str, kind: object) -> type[Stage]:

@@ -8,10 +8,10 @@ import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._runtime.progress import log
-from covdesc._types import Floats
 from covdesc._words import some_of
 from covdesc.data.splits import NEVER_HELD_OUT
 from covdesc.data.survey import Survey
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.sampling import sample_covariances
 from covdesc.media.sources import naming
 from covdesc.models.describing import Describer
@@ -37,9 +37,11 @@ def learn_describer(recipe: Recipe, data: Survey, seed: int) -> Describer:
     return Describer(recipe, recipe.encoder.learn(sample, seed))
 
 
-def train_head(describer: Describer, descriptors: Floats, data: Survey, seed: int) -> Model:
+def train_head(describer: Describer, descriptors: Descriptors, data: Survey, seed: int) -> Model:
     names, classes, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
-    fit = describer.recipe.head.fit(descriptors, classes, data.groups, seed)
+    fit = describer.recipe.head.fit(
+        descriptors, classes, data.groups, seed, describer.recipe.features.weightings
+    )
     checked = (fit.folds != NEVER_HELD_OUT).any()
     accuracy = fit.trial.balanced_accuracy if checked else None
     arrays = {

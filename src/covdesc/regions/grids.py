@@ -1,6 +1,7 @@
 """The stage that cuts a feature map into regions, and grids of boxes over a stream of slabs."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -63,7 +64,8 @@ class Regions(Stage, frozen=True):
         return stack
 
     def stacks(self, features: FeatureMap) -> Iterator[Stack]:
-        for batch in self.moments(features):
+        # The products of (f, 1) times a weight's root are the weighted moments of f.
+        for batch in self.moments(replace(features, dim=features.dim + features.weighted)):
             moments = batch.reshape(-1, batch.shape[-1])
             for part in spans(len(moments), max(8, _BATCH_VALUES // moments.shape[1] // 8 * 8)):
                 checkpoint()

@@ -50,7 +50,12 @@ def _add_corners(table: Floats, top: int, bottom: int, left: int, right: int, ou
 @kernel
 def _look_up(table: Floats, high: Floats, low: Floats, boxes: Ints, out: Floats) -> None:
     for n in range(len(boxes)):
-        x, y, right, bottom = boxes[n, 0], boxes[n, 1], boxes[n, 0] + boxes[n, 2], boxes[n, 1] + boxes[n, 3]
+        x, y, right, bottom = (
+            boxes[n, 0],
+            boxes[n, 1],
+            boxes[n, 0] + boxes[n, 2],
+            boxes[n, 1] + boxes[n, 3],
+        )
         moments = pointer(out[n], 1)
         _add_corners(high, y // _STRIP, bottom // _STRIP, x, right, moments)
         _add_corners(table, y, bottom, x, right, moments)
@@ -67,7 +72,9 @@ def checked_boxes(boxes: ArrayLike, height: int, width: int) -> Ints:
     inside = (flat[:, :2] >= 0) & (flat[:, 2:] > 0) & (flat[:, :2] + flat[:, 2:] <= (width, height))
     for box in flat[~inside.all(axis=1)][:1]:
         numbers = ",".join(f"{n:.0f}" for n in box)
-        raise InputError(f"the box {numbers} is empty or reaches outside the {width}x{height} picture")
+        raise InputError(
+            f"the box {numbers} is empty or reaches outside the {width}x{height} picture"
+        )
     return np.ascontiguousarray(given, np.intp)
 
 
@@ -88,7 +95,9 @@ class IntegralImages:
             raise InputError(f"channels must have the shape (height, width, d), not {values.shape}")
         self._height, self._width, self._dim = height, width, dim = values.shape
         # A median is not dragged off by one wild value, which would spoil every box.
-        self._centre = np.median(values[:: 1 + height // 64, :: 1 + width // 64].astype(float), (0, 1))
+        self._centre = np.median(
+            values[:: 1 + height // 64, :: 1 + width // 64].astype(float), (0, 1)
+        )
         length = dim * (dim + 3) // 2
         self._table = np.zeros((height + 1, width + 1, length))
         self._high, self._low = np.zeros((2, height // _STRIP + 1, width + 1, length))
@@ -98,7 +107,10 @@ class IntegralImages:
                 centred = np.subtract(values[rows], self._centre, dtype=np.float64, order="C")
             if not abs(centred).max() < 1e100:
                 raise InputError("channels hold NaN, infinity or a value too large to square")
-            strip, totals = self._table[rows.start : rows.start + _STRIP], self._high[rows.stop // _STRIP]
+            strip, totals = (
+                self._table[rows.start : rows.start + _STRIP],
+                self._high[rows.stop // _STRIP],
+            )
             _integrate(centred, np.empty(length), strip, totals)
 
         for_each(integrate, spans(height, _STRIP))
@@ -116,7 +128,10 @@ class IntegralImages:
 
     def means(self, boxes: ArrayLike) -> Floats:
         """The mean of each channel in each box."""
-        checked, first = checked_boxes(boxes, self._height, self._width), self._dim * (self._dim + 1) // 2
+        checked, first = (
+            checked_boxes(boxes, self._height, self._width),
+            self._dim * (self._dim + 1) // 2,
+        )
         sums = self._moments(checked.reshape(-1, 4))[:, first : first + self._dim + 1]
         means: Floats = sums[:, :-1] / sums[:, -1:] + self._centre
         return means.reshape(*checked.shape[:-1], self._dim)

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from covdesc._runtime.pool import checkpoint, spans
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import WIDTH, widened
@@ -74,7 +72,12 @@ def _slide(
 
 
 def window_moments(
-    values: Floats, dim: int, box: tuple[int, int, int, int], stride: int, shape: tuple[int, int], band: int
+    values: Floats,
+    dim: int,
+    box: tuple[int, int, int, int],
+    stride: int,
+    shape: tuple[int, int],
+    band: int,
 ) -> Iterator[Floats]:
     """Moments of `shape` (rows, columns) of windows, starting at `box`, `band` rows at a time.
 
@@ -86,5 +89,7 @@ def window_moments(
     out, running = aligned((min(band, shape[0]), shape[1], moments_length(dim))), aligned((length,))
     for rows in spans(shape[0], band):
         checkpoint()
-        _slide(values, dim, box, stride, rows.start, columns, running, out[: rows.stop - rows.start])
+        _slide(
+            values, dim, box, stride, rows.start, columns, running, out[: rows.stop - rows.start]
+        )
         yield out[: rows.stop - rows.start]

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from sklearn.base import TransformerMixin
 
+from covdesc._errors import InputError
 from covdesc._runtime.pool import imap, limit_threads, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Floats
@@ -43,6 +44,10 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
 
     def transform(self, X: Iterable[Any]) -> list[Floats]:
         recipe, items = make_recipe(self.recipe, self.settings), list(as_items(X))
+        if recipe.features.mixes_sizes:
+            raise InputError(
+                f"the covariances of {recipe.name} differ in size; use `Classifier.transform`"
+            )
 
         def matrices(item: Item) -> Floats:
             with naming(item.name), serial_blas:

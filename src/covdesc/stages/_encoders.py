@@ -16,6 +16,7 @@ from covdesc._types import Floats
 from covdesc.encoding.encoder import Encoder, encode
 from covdesc.encoding.kmeans import Start
 from covdesc.encoding.sampling import sample_covariances
+from covdesc.features.maps import Pooling
 from covdesc.models.recipe import make_stage, stage_class
 from covdesc.spd._stack import Stack, checked_list
 from covdesc.stages._base import NonTabularEstimator
@@ -71,7 +72,10 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         with limit_threads(self.n_jobs), serial_blas:
             coder = self._encoder.coder({"codebook": self.codebook_})
             stacks_of = partial(_stacks, X, self.codebook_.shape[-1])
-            rows = imap(lambda row: encode(coder, stacks_of(row)).ravel(), range(len(X)))
+            rows = imap(
+                lambda row: encode(coder, zip(stacks_of(row), [Pooling()], strict=True)).values[0],
+                range(len(X)),
+            )
             return np.array(list(rows))
 
 

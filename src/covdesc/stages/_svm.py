@@ -1,5 +1,6 @@
 """The head as an estimator."""
 
+import math
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +14,8 @@ from covdesc._runtime.pool import limit_threads
 from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
 from covdesc.data.items import column
-from covdesc.heads.spaces import Scaling
+from covdesc.encoding.descriptors import Descriptors
+from covdesc.heads.scaling import Scaling
 from covdesc.heads.svm import Machine, Svm
 from covdesc.models.recipe import make_stage
 from covdesc.spd._layout import vectorised
@@ -51,15 +53,16 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _descriptors(self, X: ArrayLike, head: Svm, reset: bool) -> Floats:
+    def _descriptors(self, X: ArrayLike, head: Svm, reset: bool) -> Descriptors:
         if not head.needs_matrices:
             rows = validate_data(self, X, reset=reset, dtype=[np.float32, np.float64])
-            return np.asarray(rows[:, None])
+            return Descriptors(rows, {"all": rows.shape[1]})
         matrices = Matrices(X, "X")
         if len(matrices.shape) not in (1, 2):
             raise InputError("X must have the shape (n, d, d) or (n, regions, d, d)")
         vectors = vectorised(matrices.checked().values, matrices.dim)
-        return vectors.reshape(matrices.shape[0], -1, vectors.shape[-1])
+        parts = {f"region {i}": vectors.shape[1] for i in range(math.prod(matrices.shape[1:]))}
+        return Descriptors(vectors.reshape(matrices.shape[0], -1), parts)
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Items of one group stay together in the folds."""

@@ -1,0 +1,32 @@
+"""Descriptors: rows of numbers that are made of named parts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from covdesc._types import Arrays, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Descriptors:
+    values: Floats
+    """A row for each item."""
+    parts: dict[str, int]
+    """The length of each part, in order."""
+
+    @classmethod
+    def of_one(cls, parts: Arrays) -> Self:
+        values = np.concatenate([part.ravel() for part in parts.values()])
+        return cls(values[None], {name: part.size for name, part in parts.items()})
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, rows: Ints | slice) -> Self:
+        return type(self)(self.values[rows], self.parts)
+
+    def columns(self) -> Iterator[slice]:
+        stops = np.cumsum(list(self.parts.values())).tolist()
+        return map(slice, [0, *stops], stops)

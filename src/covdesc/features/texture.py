@@ -1,0 +1,107 @@
+"""Channels for surfaces: oriented responses at three sizes, their neighbours, and colour.
+
+Responses are divided by their local total, whose logarithm is a channel of its own, and rooted.
+The finest also appear as they are at the 8 neighbouring samples, so that a covariance records
+which structures lie beside which. There is a map at full size and one at half size, and a map
+weighted towards the samples that stand out, which an average over the picture would hide.
+"""
+
+from collections.abc import Iterator
+from typing import Annotated, ClassVar
+
+import numpy as np
+
+from covdesc._stage import setting
+from covdesc._types import Floats
+from covdesc.features.colour import OPPONENTS
+from covdesc.features.maps import FeatureMap, Features, Pooling, slabs_of
+from covdesc.features.oriented import COUNT, FAMILIES, pooled_responses
+from covdesc.features.standing_out import blob_peaks, outlier_weights
+from covdesc.features.symmetry import Channel, Symmetry
+from covdesc.media.resizing import resize
+
+_SIZES = 3
+_RING = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
+_FAINT, _LEVEL, _ROOT_OFFSET = 0.005, 0.05, 1e-5
+
+
+def _oriented(name: object, *place: tuple[int, int]) -> list[Channel]:
+    return [((name, k), ((angle, n), *place)) for k, n in enumerate(FAMILIES) for angle in range(n)]
+
+
+_OWN = [channel for size in range(_SIZES) for channel in _oriented(size)]
+_OWN += [(plain, ()) for plain in range(3 * _SIZES + 3)]
+_ALL = _OWN + [channel for k in range(8) for channel in _oriented("ring", (k, 8))]
+_OWN_SYMMETRY, _SYMMETRY = Symmetry(_OWN), Symmetry(_ALL)
+
+_SURFACE = {
+    "fine/turned": 0.25,
+    "fine/directed": 0.1,
+    "sizes/turned": 0.25,
+    "sizes/directed": 0.15,
+    "sizes/upright": 0.12,
+    "outliers/turned": 0.13,
+}
+_DEFECTS = {"fine/upright": 0.4, "outliers/upright": 0.35, "peaks": 0.25}
+
+
+class Texture(Features, frozen=True):
+    """188 channels on a grid of 4 pixels."""
+
+    mixes_sizes: ClassVar[bool] = True
+    weightings: ClassVar[tuple[dict[str, float], ...]] = (_SURFACE, _DEFECTS)
+
+    colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
+
+    def _own_channels(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
+        out = np.empty((*picture.shape[:2], len(_OWN)), np.float32)
+        for size, (responses, gradients) in enumerate(levels):
+            totals = np.einsum("yxc->yx", responses) / COUNT + np.float32(_FAINT)
+            shares = responses * (_LEVEL / totals)[..., None] + np.float32(_ROOT_OFFSET)
+            out[..., size * COUNT : (size + 1) * COUNT] = np.sqrt(shares, out=shares)
+            first = _SIZES * COUNT + 3 * size
+            out[..., first] = 0.1 * np.log(totals)
+            out[..., first + 1 : first + 3] = self.colour_gain * np.sqrt(gradients + _ROOT_OFFSET)
+        gains = np.array([0.15, self.colour_gain / 2, self.colour_gain / 2], np.float32)
+        out[..., -3:] = picture @ (OPPONENTS.T * gains)
+        return out
+
+    def maps(self, media: Floats) -> Iterator[FeatureMap]:
+        pictures = [media]
+        for _ in range(_SIZES):
+            pictures.append(
+                resize(pictures[-1], *(-(-side // 2) for side in pictures[-1].shape[:2]))
+            )
+        strides = (4,), (4, 2), (2, 1), (1,)
+        (a,), (b_coarse, b), (c_coarse, c), (d,) = map(pooled_responses, pictures, strides)
+        own = self._own_channels([a, b, c], pictures[2])
+        yield _with_ring(own, ("fine", "sizes"))
+        yield _with_ring(self._own_channels([b_coarse, c_coarse, d], pictures[3]), ("sizes",))
+        strengths = np.sqrt(np.concatenate([a[0], b[0], c[0]], axis=2) + np.float32(_ROOT_OFFSET))
+        roots, peaks = (
+            np.sqrt(outlier_weights(strengths))[..., None],
+            {"peaks": blob_peaks(strengths)},
+        )
+
+        def weighted(rows: slice) -> Floats:
+            return np.concatenate([own[rows] * roots[rows], roots[rows]], axis=2)
+
+        pooling = Pooling(("outliers",), _OWN_SYMMETRY, peaks)
+        yield FeatureMap(
+            slabs_of(weighted, len(own), own[0].size), len(_OWN), len(own), pooling, weighted=True
+        )
+
+
+def _with_ring(own: Floats, pools: tuple[str, ...]) -> FeatureMap:
+    height, width, _ = own.shape
+    finest = np.pad(own[..., :COUNT], [(1, 1), (1, 1), (0, 0)], "edge")
+
+    def slab(rows: slice) -> Floats:
+        ring = (
+            finest[rows.start + 1 + y : rows.stop + 1 + y, 1 + x : 1 + x + width] for x, y in _RING
+        )
+        return np.concatenate([own[rows], *ring], axis=2)
+
+    return FeatureMap(
+        slabs_of(slab, height, width * len(_ALL)), len(_ALL), height, Pooling(pools, _SYMMETRY)
+    )

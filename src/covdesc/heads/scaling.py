@@ -1,0 +1,96 @@
+"""Scaling descriptors, and weighing their parts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Self, TypeAlias
+
+import numpy as np
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import spans
+from covdesc._stage import stored
+from covdesc._types import Arrays, Floats
+from covdesc.encoding.descriptors import Descriptors
+
+Scaling: TypeAlias = Literal["none", "minmax", "standard", "soft"]
+
+_SHRINKAGE = 0.2
+_ROUNDING = 1e-6
+"""What varies by no more than this must not be stretched to look like a difference."""
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Takes some `columns`, less a `shift` and times a `gain`; with no arrays, all as they are."""
+
+    arrays: Arrays
+
+    @classmethod
+    def from_stored(cls, arrays: Arrays, width: int) -> Self:
+        if "columns" not in arrays:
+            return cls({})
+        columns = stored(arrays, "columns", np.int64, None)
+        if not len(columns) or columns.min() < 0 or columns.max() >= width:
+            raise InputError("its array 'columns' is malformed")
+        learnt = {
+            name: stored(arrays, name, np.float32, len(columns)) for name in ("shift", "gain")
+        }
+        return cls(learnt | {"columns": columns})
+
+    @property
+    def length(self) -> int | None:
+        return len(self.arrays["columns"]) if self.arrays else None
+
+    def __call__(self, values: Floats) -> Floats:
+        if not self.arrays:
+            return np.ascontiguousarray(values, np.float32)
+        out = values.take(self.arrays["columns"], axis=1)
+        out -= self.arrays["shift"]
+        out *= self.arrays["gain"]
+        return out.astype(np.float32, copy=False)
+
+
+def _tempered(descriptors: Descriptors, mean: Floats, power: float) -> Floats:
+    """Divisors that temper each entry's deviation, and then give every part a variance of 1."""
+    values = descriptors.values
+    squares = (
+        ((values[rows] - mean) ** 2).sum(axis=0, dtype=float) for rows in spans(len(values), 32)
+    )
+    spreads = np.sqrt(sum(squares) / len(values))
+    for part in descriptors.columns():
+        deviations = spreads[part] * (spreads[part] > _ROUNDING * abs(mean[part]).max())
+        divisors = (deviations + _SHRINKAGE * deviations.mean()) ** power
+        spreads[part] = divisors * np.linalg.norm(deviations / divisors) if deviations.any() else 0
+    return np.asarray(spreads)
+
+
+def scalers_for(
+    descriptors: Descriptors, scaling: Scaling, weightings: Sequence[dict[str, float]]
+) -> list[Scaler]:
+    """One for each weighting of the parts' squared distances.
+
+    "minmax" maps each entry to [-1, 1]. "standard" divides it by its deviation, "soft" by the root.
+    """
+    values = descriptors.values
+    if scaling == "none":
+        return [Scaler({})]
+    if scaling == "minmax":
+        low, high = values.min(axis=0), values.max(axis=0)
+        shift, spread = (high + low) / 2, (high - low) / 2
+        spread[spread <= _ROUNDING * abs(shift)] = 0
+    else:
+        shift = values.mean(axis=0, dtype=np.float64).astype(values.dtype)
+        spread = _tempered(descriptors, shift, 1.0 if scaling == "standard" else 0.5)
+    gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
+
+    def scaler(weights: dict[str, float]) -> Scaler:
+        shares = np.repeat(
+            [weights.get(name, 0) for name in descriptors.parts], list(descriptors.parts.values())
+        )
+        columns = np.flatnonzero(shares).astype(np.int64)
+        learnt = {"shift": shift[columns], "gain": (gain * np.sqrt(shares))[columns]}
+        return Scaler(
+            {name: a.astype(np.float32) for name, a in learnt.items()} | {"columns": columns}
+        )
+
+    return [scaler(weights) for weights in weightings or [dict.fromkeys(descriptors.parts, 1.0)]]
