@@ -10,22 +10,27 @@ from covdesc.stages import dense_sift
 from tests import reference, vlfeat
 
 
-def _assembled_evlad(path, settings, codebook, word_logs):
-    picture = np.asarray(Image.open(path).convert("RGB"), np.float32) / 255
-    step, bin_size, block = settings["step"], settings["sift_bin"], settings["block"]
-    sift, centre = (
-        vlfeat.dense_sift(reference.intensity(picture), step, bin_size),
-        3 * bin_size // 2,
-    )
-    basic = reference.basic_channels(picture)[centre::step, centre::step]
-    features = np.dstack([basic[: len(sift), : sift.shape[1]], sift])
+def _block_covariances(picture, bin_size, settings):
+    step, block, centre = settings["step"], settings["block"], 3 * bin_size // 2
+    sift = vlfeat.dense_sift(picture[..., 7], step, bin_size)
+    basic = picture[centre::step, centre::step, :7][: len(sift), : sift.shape[1]]
+    features = np.dstack([basic, sift])
+    features[..., :3] *= settings["colour_gain"]
     tops, lefts = (
         reference.block_starts(n, block, block, settings["across"]) for n in sift.shape[:2]
     )
     blocks = np.array([features[y : y + block, x : x + block] for y in tops for x in lefts])
     blocks = blocks.reshape(len(blocks), -1, 135)
     blocks -= blocks.mean(axis=1, keepdims=True)
-    stack = (blocks.mT @ blocks).astype(float) / (block**2 - 1)
+    return (blocks.mT @ blocks).astype(float) / (block**2 - 1)
+
+
+def _assembled_evlad(path, settings, codebook, word_logs):
+    rgb = np.asarray(Image.open(path).convert("RGB"), np.float32) / 255
+    picture = np.dstack([reference.basic_channels(rgb), reference.intensity(rgb)])
+    stack = np.concatenate(
+        [_block_covariances(picture, b, settings) for b in settings["sift_bins"]]
+    )
     lifts = settings["ridge"] * np.trace(stack, axis1=1, axis2=2) / 135 + settings["floor"]
     stack += lifts[:, None, None] * np.eye(135)
     parts = np.array_split(stack, max(1, len(stack) // 8))
@@ -40,7 +45,7 @@ def _assembled_evlad(path, settings, codebook, word_logs):
 def rows():
     if not (folder := data_folder("fmd")) or not vlfeat.LIBRARY:
         return
-    paths = sorted(folder.rglob("*.jpg"))[7::42]
+    paths = sorted(folder.rglob("*.jpg"))[7::63]
     grey = reference.intensity(covdesc.read_image(paths[0]))
     with covdesc.limit_threads(1):
         theirs = {"VLFeat, fast mode": (lambda: vlfeat.dense_sift(grey, 3, 4), 3)}

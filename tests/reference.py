@@ -144,3 +144,22 @@ def gabor(speed, angle, reach=40, duration=10):
 
 
 GABOR_BANK = [(speed, turn * np.pi / 4) for speed in range(4) for turn in range(4)]
+
+
+def appearance_channels(picture):
+    def root(size):
+        return size / np.sqrt(size + np.float32(1e-6))
+
+    opponents = np.dstack(
+        [picture[..., 0] - picture[..., 1], picture[..., :2].mean(2) - picture[..., 2]]
+    )
+    padded = np.pad(opponents, [(1, 1), (1, 1), (0, 0)], "edge")
+    slopes = (
+        np.hypot(padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]) / 2
+    )
+    signed = (root(np.maximum(sign * opponents, 0)) / 2 for sign in (1, -1))
+    axes = ((np.arange(n, dtype=picture.dtype) - (n - 1) / 2) * 0.6 / n for n in picture.shape[:2])
+    y, x = np.meshgrid(*axes, indexing="ij")
+    return np.dstack(
+        [picture, root(basic_channels(picture)[..., 3:]), root(slopes), *signed, y, abs(x)]
+    )

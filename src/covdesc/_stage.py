@@ -29,9 +29,11 @@ def stored(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
     return array
 
 
-def setting(description: str, low: float | None = None, high: float | None = None) -> Any:
+def setting(
+    description: str, low: float | None = None, high: float | None = None, count: int | None = None
+) -> Any:
     """A setting's help text and range. Upper limits keep a model file from demanding the earth."""
-    return Meta(description=description, ge=low, le=high)
+    return Meta(description=description, ge=low, le=high, min_length=count and 1, max_length=count)
 
 
 def descriptions(stage: Stage) -> dict[str, str]:

@@ -6,6 +6,7 @@ worker runs in that worker, and BLAS is held to one thread meanwhile.
 
 import os
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
@@ -23,7 +24,9 @@ from covdesc._errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_TASKS_AHEAD_PER_THREAD = 4
+_TASKS_AHEAD = 4
+_TASK_SECONDS, _LONGEST_BATCH = 0.002, 16
+"""Quick items go out in batches, since handing over a task takes as long as some of them."""
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
@@ -114,15 +117,24 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
     cancelled = threading.Event()
     context = copy_context()
     context.run(_cancelled.set, cancelled)
-    pending: deque[Future[R]] = deque()
+    pending: deque[Future[list[R]]] = deque()
+    length = 1
+
+    def run(batch: list[T]) -> list[R]:
+        nonlocal length
+        started, results = time.perf_counter(), list(imap(function, batch))
+        pace = (time.perf_counter() - started) / len(batch)
+        length = max(1, min(2 * length, _LONGEST_BATCH, int(_TASK_SECONDS / (pace + 1e-9))))
+        return results
+
     with serial_blas, ThreadPoolExecutor(threads, "covdesc") as pool:
         try:
-            for item in items:
-                pending.append(pool.submit(context.copy().run, function, item))
-                if len(pending) >= _TASKS_AHEAD_PER_THREAD * threads:
-                    yield pending.popleft().result()
+            while batch := list(islice(items, length)):
+                pending.append(pool.submit(context.copy().run, run, batch))
+                while pending and (pending[0].done() or len(pending) >= _TASKS_AHEAD * threads):
+                    yield from pending.popleft().result()
             while pending:
-                yield pending.popleft().result()
+                yield from pending.popleft().result()
         finally:
             cancelled.set()
             pool.shutdown(cancel_futures=True)

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 def _shown(value: object) -> str:
     if value is None:
         return "auto"
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
     return (
         f"{value:.6g}"
         if isinstance(value, float)

@@ -11,8 +11,9 @@ from covdesc._runtime.pool import imap
 from covdesc._runtime.progress import log, track
 from covdesc._types import Array, Ints
 from covdesc._words import counted, some_of
-from covdesc.data.duplicates import Links, link_near_duplicates
+from covdesc.data.duplicates import link_near_duplicates
 from covdesc.data.items import Dataset, Item
+from covdesc.data.links import Links
 from covdesc.media.reader import Glance, Reader
 
 

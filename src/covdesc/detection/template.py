@@ -30,8 +30,9 @@ class ScaledTemplate:
     def __init__(self, picture: Floats, scale: float, channels: Channels) -> None:
         scaled = rescale(picture, scale)
         self.channels, (self.height, self.width) = channels, scaled.shape[:2]
-        rim = min(channels.margin, (min(self.height, self.width) - LEAST_SIDE) // 4)
-        self.inner = (rim, rim, self.width - 2 * rim, self.height - 2 * rim)
+        margin = min(channels.margin, (min(self.height, self.width) - LEAST_SIDE) // 4)
+        x, y = (max(margin, round(side * channels.rim)) for side in (self.width, self.height))
+        self.inner = (x, y, self.width - 2 * x, self.height - 2 * y)
         self._regions = self._five_regions(channels.of(scaled), np.zeros((1, 2), np.intp))
 
     @cached_property

@@ -57,7 +57,7 @@ class Logarithms(Encoder, frozen=True):
 
     def accumulate(self, stack: Stack, pooling: Pooling) -> _Totals:
         total = _Sum(logarithms(stack).values.sum(axis=0), len(stack), stack.dim, pooling)
-        return _Totals(dict.fromkeys(pooling.pools, total))
+        return _Totals({pooling.pool: total})
 
     def finalise(self, total: _Totals) -> Arrays:
         parts: Arrays = {}

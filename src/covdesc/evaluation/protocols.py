@@ -9,8 +9,9 @@ from covdesc._errors import InputError
 from covdesc._runtime.progress import log, track
 from covdesc._types import Array, Floats, Ints
 from covdesc._words import counted, some_of
-from covdesc.data.duplicates import Links, link_near_duplicates
+from covdesc.data.duplicates import link_near_duplicates
 from covdesc.data.items import Dataset
+from covdesc.data.links import Links
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.data.survey import Survey, survey
 from covdesc.encoding.descriptors import Descriptors

@@ -75,7 +75,3 @@ def gaussian(sigma: float) -> Floats:
     radius = math.ceil(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
     return np.asarray(taps / taps.sum(), np.float32)
-
-
-def blur(padded: Floats, taps: Floats) -> Floats:
-    return correlate(correlate(padded, taps, 0), taps, 1)

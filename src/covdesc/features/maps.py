@@ -21,7 +21,7 @@ _SLAB_VALUES = 3 << 18
 class Pooling:
     """What an encoder that keeps maps apart needs to know about one."""
 
-    pools: tuple[str, ...] = ("all",)
+    pool: str = "all"
     """Maps that share a pool are averaged."""
     symmetry: Symmetry | None = None
     vectors: Arrays = field(default_factory=dict)

@@ -34,22 +34,16 @@ _OWN += [(plain, ()) for plain in range(3 * _SIZES + 3)]
 _ALL = _OWN + [channel for k in range(8) for channel in _oriented("ring", (k, 8))]
 _OWN_SYMMETRY, _SYMMETRY = Symmetry(_OWN), Symmetry(_ALL)
 
-_SURFACE = {
-    "fine/turned": 0.25,
-    "fine/directed": 0.1,
-    "sizes/turned": 0.25,
-    "sizes/directed": 0.15,
-    "sizes/upright": 0.12,
-    "outliers/turned": 0.13,
-}
-_DEFECTS = {"fine/upright": 0.4, "outliers/upright": 0.35, "peaks": 0.25}
+_ANY_ANGLE = {"all/turned": 0.55, "all/directed": 0.25, "all/upright": 0.1, "outliers/turned": 0.1}
+_ONE_ANGLE = {"all/upright": 0.8, "all/directed": 0.2}
+_DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
 
 
 class Texture(Features, frozen=True):
     """188 channels on a grid of 4 pixels."""
 
     mixes_sizes: ClassVar[bool] = True
-    weightings: ClassVar[tuple[dict[str, float], ...]] = (_SURFACE, _DEFECTS)
+    weightings: ClassVar[tuple[dict[str, float], ...]] = (_ANY_ANGLE, _ONE_ANGLE, _DEFECTS)
 
     colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
 
@@ -75,8 +69,8 @@ class Texture(Features, frozen=True):
         strides = (4,), (4, 2), (2, 1), (1,)
         (a,), (b_coarse, b), (c_coarse, c), (d,) = map(pooled_responses, pictures, strides)
         own = self._own_channels([a, b, c], pictures[2])
-        yield _with_ring(own, ("fine", "sizes"))
-        yield _with_ring(self._own_channels([b_coarse, c_coarse, d], pictures[3]), ("sizes",))
+        yield _with_ring(own)
+        yield _with_ring(self._own_channels([b_coarse, c_coarse, d], pictures[3]))
         strengths = np.sqrt(np.concatenate([a[0], b[0], c[0]], axis=2) + np.float32(_ROOT_OFFSET))
         roots, peaks = (
             np.sqrt(outlier_weights(strengths))[..., None],
@@ -86,13 +80,13 @@ class Texture(Features, frozen=True):
         def weighted(rows: slice) -> Floats:
             return np.concatenate([own[rows] * roots[rows], roots[rows]], axis=2)
 
-        pooling = Pooling(("outliers",), _OWN_SYMMETRY, peaks)
+        pooling = Pooling("outliers", _OWN_SYMMETRY, peaks)
         yield FeatureMap(
             slabs_of(weighted, len(own), own[0].size), len(_OWN), len(own), pooling, weighted=True
         )
 
 
-def _with_ring(own: Floats, pools: tuple[str, ...]) -> FeatureMap:
+def _with_ring(own: Floats) -> FeatureMap:
     height, width, _ = own.shape
     finest = np.pad(own[..., :COUNT], [(1, 1), (1, 1), (0, 0)], "edge")
 
@@ -103,5 +97,5 @@ def _with_ring(own: Floats, pools: tuple[str, ...]) -> FeatureMap:
         return np.concatenate([own[rows], *ring], axis=2)
 
     return FeatureMap(
-        slabs_of(slab, height, width * len(_ALL)), len(_ALL), height, Pooling(pools, _SYMMETRY)
+        slabs_of(slab, height, width * len(_ALL)), len(_ALL), height, Pooling(symmetry=_SYMMETRY)
     )

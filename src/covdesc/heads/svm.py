@@ -23,10 +23,11 @@ from covdesc.heads.search import Trial, costs_of, search
 from covdesc.spd._geometry import METRICS
 
 _VECTOR_KERNELS = ("linear", "poly", "rbf")
-_COSTS = 4.0 ** np.arange(-1, 6)
+_COSTS = 4.0 ** np.arange(0, 6)
 """In units of 1 / (the items' variance in the kernel's feature space)."""
 _LEAD = 0.7
-_WIDTHS = 3.0 ** np.arange(-2, 3)
+"""Over the root of the item count: by how much a weighting must beat the first, most robust one."""
+_WIDTHS = 3.0 ** np.arange(-2, 2)
 """Values of gamma, in units of 1 / (the mean squared distance)."""
 
 
@@ -125,18 +126,19 @@ class Svm(Stage, frozen=True):
         scalers = [Scaler({})] if self.is_curved else scalers_for(vectors, self.scaling, weightings)
         parts, length = len(vectors.parts), max(vectors.parts.values())
 
-        def attempt(scaler: Scaler) -> tuple[Trial, Scaler, Floats]:
+        def attempt(scaler: Scaler, quickly: bool) -> tuple[Trial, Floats]:
             compared = self.space(self.points(vectors, scaler), parts).among()
             gammas, problem = self._gammas(compared, length), partial(self._problem, compared)
-            return search(problem, gammas, classes, folds, self.pairwise), scaler, compared
+            gammas = [gammas[(len(gammas) - 1) // 2]] if quickly else gammas
+            return search(problem, gammas, classes, folds, self.pairwise), compared
+
+        def badness(scaler: Scaler) -> float:
+            lead = _LEAD / math.sqrt(len(classes)) if scaler is scalers[0] else 0
+            return attempt(scaler, quickly=True)[0].badness - lead
 
         with serial_blas:
-            # Another weighting must earn its place: the first is the most robust.
-            lead = _LEAD / math.sqrt(len(classes))
-            best, scaler, compared = min(
-                map(attempt, scalers),
-                key=lambda tried: tried[0].badness - lead * (tried[1] is scalers[0]),
-            )
+            scaler = min(scalers, key=badness) if len(scalers) > 1 else scalers[0]
+            best, compared = attempt(scaler, quickly=False)
             gram, path = self._problem(compared, best.gamma)
             costs = costs_of(classes, np.arange(len(classes)))
             solved = smo.solve(gram, classes, costs, path[path <= best.cost], self.pairwise)

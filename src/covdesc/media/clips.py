@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from itertools import chain, islice
-from pathlib import Path
 from statistics import median, median_low
 from typing import Annotated, ClassVar, Self
 
@@ -21,11 +20,11 @@ from covdesc.media.decoding import check_size
 from covdesc.media.pictures import LUMA, as_array, check_numbers, digest_of, white_of
 from covdesc.media.reader import Glance, Reader
 from covdesc.media.resizing import resize
-from covdesc.media.sources import Kind, Source, opened
+from covdesc.media.sources import Kind, Source, opened, suffix_of
 from covdesc.media.video import A_PICTURE, Frame, decode_frames
 
 LEAST_FRAMES = 8
-_LARGEST_SIDE, _FASTEST_RATE, _USUAL_RATE = 120, 30.0, 25.0
+_LARGEST_SIDE, _FASTEST_RATE, _USUAL_RATE = 80, 30.0, 25.0
 _LONGEST_ASPECT = 16
 _JITTER = 0.004
 """Seconds by which containers round their times."""
@@ -37,7 +36,7 @@ def _too_short(count: int, rate: float | None) -> MediaError:
 
 
 def _is_video_file(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() != ".npy"
+    return isinstance(source, str | os.PathLike) and suffix_of(source) != ".npy"
 
 
 def _checked_array(source: Source) -> Array:
@@ -76,7 +75,7 @@ class Stretch:
 
 
 class Clips(Reader, frozen=True):
-    """Open settings follow the training clips, up to 120 pixels and 30 frames a second."""
+    """Open settings follow the training clips, up to 80 pixels and 30 frames a second."""
 
     kind: ClassVar[Kind] = "clip"
     gives: ClassVar[str] = "frames"

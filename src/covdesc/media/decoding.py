@@ -6,7 +6,6 @@ Pillow reads what it reads exactly. It cuts deep colour to 8 bits, so other deco
 import logging
 from functools import cache
 from importlib.util import find_spec
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -15,7 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from covdesc._errors import MediaError
 from covdesc._runtime.files import PathLike
 from covdesc._types import Array
-from covdesc.media.sources import CLIP_SUFFIXES, HEIF_SUFFIXES, opened
+from covdesc.media.sources import CLIP_SUFFIXES, HEIF_SUFFIXES, opened, suffix_of
 
 MAX_PIXELS = 178_956_970
 """Pillow's own ceiling."""
@@ -171,7 +170,7 @@ def _by_pillow(file: BinaryIO, head: bytes, suffix: str) -> Array:
 def decode(path: PathLike, page: int | None = None) -> Array:
     """A file's pixels, laid out as by `from_pillow`. Its content decides the format."""
     with opened(path) as file:
-        head, suffix = file.read(12), Path(path).suffix.lower()
+        head, suffix = file.read(12), suffix_of(path)
         file.seek(0)
         if head[:4] in _TIFF_MARKS:
             return _tiff(file, page)

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from covdesc._types import Array, Floats
 from covdesc.media.decoding import check_size, decode, from_pillow
 from covdesc.media.reader import Glance, Reader
 from covdesc.media.resizing import rescale, resize
-from covdesc.media.sources import Source, is_path, naming, opened
+from covdesc.media.sources import Source, is_path, naming, opened, suffix_of
 
 THUMBNAIL = 64
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -33,7 +32,7 @@ def as_array(source: Source, page: int | None = None) -> tuple[Array, bool]:
             return from_pillow(source), True
         except OSError as error:
             raise MediaError(f"is damaged or cut off ({error})") from error
-    if Path(source).suffix.lower() != ".npy":
+    if suffix_of(source) != ".npy":
         return decode(source, page), True
     with opened(source):
         return np.asarray(np.load(source, mmap_mode="r")), False
@@ -142,7 +141,8 @@ class Pictures(Reader, frozen=True):
     def glance(self, source: Source) -> Glance:
         pixels = self.pixels(source)
         colours, gain = self.colours(pixels)
-        small = resize(colours, THUMBNAIL, THUMBNAIL, gain).mean(axis=2)
+        small = np.einsum("yxc->yx", resize(colours, THUMBNAIL, THUMBNAIL, gain)).clip(0)
+        small = np.rint(small * (255 / (small.max() or 1))).astype(np.uint8)
         bits = _sensor_bits(pixels)
         return Glance(
             digest_of(_plainest(colours, gain)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from covdesc._stage import Stage
-from covdesc._types import Floats
+from covdesc._types import Array
 from covdesc.media.sources import Kind, Source
 
 
@@ -15,7 +15,7 @@ class Glance:
 
     digest: bytes
     """Of its content as displayed, whatever the file's name or metadata."""
-    thumbnail: Floats | None
+    thumbnail: Array | None
     """Small and grey, for finding near-duplicates."""
     shape: tuple[int, ...]
     """Height and width."""

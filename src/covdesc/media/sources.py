@@ -1,9 +1,9 @@
 """What an item can be, and which files are pictures or clips."""
 
 import os
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO, Literal, TypeAlias
 
 from PIL import Image
@@ -21,6 +21,11 @@ _PICTURE_SUFFIXES = HEIF_SUFFIXES | {
     *(".gif", ".pbm", ".pgm", ".ppm", ".pnm", ".npy"),
 }
 CLIP_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm"}
+_BUFFER = 1 << 18
+
+
+def suffix_of(path: PathLike) -> str:
+    return os.path.splitext(path)[1].lower()  # noqa: PTH122
 
 
 def is_path(source: object) -> bool:
@@ -31,14 +36,15 @@ def is_path(source: object) -> bool:
 def opened(path: PathLike) -> Iterator[BinaryIO]:
     """A media file, where whatever a decoder raises becomes a `MediaError`."""
     try:
-        if not Path(path).is_file():
-            raise MediaError("is not a file" if Path(path).exists() else "does not exist")
-        with Path(path).open("rb") as file:
-            if not file.peek(1):
-                raise MediaError("is empty")
+        about = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
+        if not stat.S_ISREG(about.st_mode) or not about.st_size:
+            raise MediaError("is empty" if stat.S_ISREG(about.st_mode) else "is not a file")
+        with open(path, "rb", buffering=min(about.st_size + 1, _BUFFER)) as file:  # noqa: PTH123
             yield file
     except (MediaError, MemoryError):
         raise
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise MediaError("does not exist") from error
     except PermissionError as error:
         raise MediaError("cannot be read: permission denied") from error
     except Exception as error:  # Decoders raise nearly anything at damaged input.
@@ -54,9 +60,9 @@ def naming(name: object) -> Iterator[None]:
         raise MediaError(f"{name} {error}") from error.__cause__
 
 
-def kind_of_file(path: Path) -> Kind | None:
+def kind_of_file(path: PathLike) -> Kind | None:
     """By the name, except that a GIF is a clip if it moves."""
-    suffix = path.suffix.lower()
+    suffix = suffix_of(path)
     if suffix == ".gif":
         try:
             with opened(path) as file, Image.open(file, formats=["GIF"]) as image:
@@ -69,5 +75,5 @@ def kind_of_file(path: Path) -> Kind | None:
 def kind_of(source: Source) -> Kind:
     """What a source most likely is. An array is a clip only if it cannot be a picture."""
     if isinstance(source, str | os.PathLike):
-        return kind_of_file(Path(source)) or "picture"
+        return kind_of_file(source) or "picture"
     return "clip" if not isinstance(source, Image.Image) and source.ndim == 4 else "picture"

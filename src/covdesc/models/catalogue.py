@@ -86,9 +86,11 @@ _VIDEO = {
     "regions": "blocks",
     "encoder": "evlad",
     "head": "svm",
-    "block": 15,
-    "overlap": 0.33,
+    "block": 10,
+    "overlap": 0.3,
     "across": 5,
+    "ridge": 1e-5,
+    "floor": 1e-10,
 }
 _LOGS = {
     "regions": "pyramid",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, get_args, get_origin
 
 import msgspec
 import numpy as np
@@ -81,6 +81,8 @@ def make_stage(stage: type[Stage], settings: Mapping[str, Any]) -> Any:
             value = value.item() if isinstance(value, np.generic) else value
             if isinstance(value, str) and value == AUTO and field.default is None:
                 value = None
+            if get_origin(get_args(field.type)[0]) is tuple:
+                value = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
             try:
                 values[field.name] = msgspec.convert(_spelt_out(value), field.type, strict=False)
             except msgspec.ValidationError as error:

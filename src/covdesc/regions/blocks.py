@@ -14,9 +14,9 @@ from covdesc.regions.grids import Grid, Regions
 class Blocks(Regions, frozen=True):
     """Squares or cubes that cover a map evenly, and shrink to fit one that is smaller."""
 
-    block: Annotated[int, setting("side of a block, in samples", 2, 100_000)] = 10
+    block: Annotated[int, setting("side of a block, in samples", 2, 100_000)] = 14
     overlap: Annotated[float, setting("least share of a block that the next repeats", 0, 0.8)] = 0.0
-    across: Annotated[int, setting("least blocks a side; small maps overlap more", 1, 32)] = 9
+    across: Annotated[int, setting("least blocks a side; small maps overlap more", 1, 32)] = 6
 
     @property
     def stride(self) -> int:

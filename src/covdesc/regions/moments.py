@@ -34,7 +34,13 @@ def triangle(row: int) -> int:
 
 @helper
 def _write_covariance(
-    moments: Pointer, dim: int, ridge: float, floor: float, mean_weight: float, out: Pointer
+    moments: Pointer,
+    dim: int,
+    ridge: float,
+    floor: float,
+    mean_weight: float,
+    means: int,
+    out: Pointer,
 ) -> None:
     sums = moments + triangle(dim)
     per_sample, per_freedom = 1.0 / sums[dim], 1.0 / max(sums[dim] - 1.0, 1.0)
@@ -43,14 +49,14 @@ def _write_covariance(
         trace += max(moments[triangle(i) + i] - sums[i] * sums[i] * per_sample, 0.0)
     lift = trace * per_freedom * (ridge / dim) + floor
     embedded = mean_weight * per_sample
-    outer = embedded * embedded - per_sample * per_freedom
     for i in range(dim):
+        outer = embedded * embedded * int(i < means) - per_sample * per_freedom
         products, row, scaled = moments + triangle(i), out + slot(i, 0), sums[i] * outer
         for j in range(i + 1):
             row[4 * j] = products[j] * per_freedom + scaled * sums[j]
         row[4 * i] += lift
     if mean_weight:
-        for j in range(dim):
+        for j in range(means):
             out[slot(dim, j)] = embedded * sums[j]
         out[slot(dim, dim)] = 1.0
 
@@ -63,6 +69,7 @@ def _covariances(
     ridge: float,
     floor: float,
     mean_weight: float,
+    means: int,
     room: Floats,
     out: Floats,
 ) -> None:
@@ -73,19 +80,27 @@ def _covariances(
     pad_with_identity(packed, size)
     for first in range(0, len(rows), WIDTH):
         interleave(rows_of_group(moments, rows, first), moments.shape[1], group)
-        _write_covariance(group, dim, ridge, floor, mean_weight, packed)
+        _write_covariance(group, dim, ridge, floor, mean_weight, means, packed)
         mirror_diagonal_tiles(packed, size)
         deinterleave(packed, length, rows_of_group(out, rows, first))
 
 
 def covariances(
-    moments: Floats, dim: int, ridge: float = 0.0, floor: float = 0.0, mean_weight: float = 0.0
+    moments: Floats,
+    dim: int,
+    ridge: float = 0.0,
+    floor: float = 0.0,
+    mean_weight: float = 0.0,
+    means: int | None = None,
 ) -> Floats:
     """Packed sample covariances C, plus (ridge mean(eigenvalues) + floor) I.
 
-    With a `mean_weight` b, each grows to [[C + b^2 m m', b m], [b m', 1]] for its mean m.
+    With a `mean_weight` b, each grows to [[C + b^2 m m', b m], [b m', 1]] for its mean m, of which
+    only the first `means` entries count if that is given.
     """
     out = aligned((len(moments), packed_length(dim + (mean_weight > 0))))
     room, rows = scratch(out.shape[1] + moments.shape[1]), np.arange(len(out))
-    _covariances(moments, rows, dim, float(ridge), float(floor), float(mean_weight), room, out)
+    _covariances(
+        moments, rows, dim, float(ridge), float(floor), float(mean_weight), means or dim, room, out
+    )
     return out
