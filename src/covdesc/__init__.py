@@ -14,7 +14,7 @@ from covdesc._errors import (
 )
 
 if TYPE_CHECKING:
-    from covdesc import datasets, spd, stages
+    from covdesc import datasets, plot, spd, stages
     from covdesc._runtime.pool import limit_threads
     from covdesc._runtime.progress import show_progress
     from covdesc.data.items import Dataset
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from covdesc.evaluation.scores import Evaluation
     from covdesc.media.pictures import read_image
     from covdesc.models.classifier import Classifier, load
+    from covdesc.models.mapping import LabelMap
     from covdesc.models.model import Prediction
     from covdesc.regions.integral import IntegralImages
     from covdesc.stages import SPDKMeans
@@ -40,6 +41,7 @@ __all__ = [
     "Evaluation",
     "InputError",
     "IntegralImages",
+    "LabelMap",
     "MatrixError",
     "MediaError",
     "ModelFileError",
@@ -51,6 +53,7 @@ __all__ = [
     "evaluate",
     "limit_threads",
     "load",
+    "plot",
     "read_dataset",
     "read_image",
     "show_progress",
@@ -59,7 +62,7 @@ __all__ = [
 ]
 
 # Imported on first use, so that a command pays only for what it runs.
-_SUBMODULES = {"datasets", "spd", "stages"}
+_SUBMODULES = {"datasets", "plot", "spd", "stages"}
 _HOMES = {
     "Classifier": "models.classifier",
     "Dataset": "data.items",
@@ -68,6 +71,7 @@ _HOMES = {
     "detect": "detection.detector",
     "IntegralImages": "regions.integral",
     "Evaluation": "evaluation.scores",
+    "LabelMap": "models.mapping",
     "Prediction": "models.model",
     "SPDKMeans": "stages",
     "evaluate": "evaluation.entry",

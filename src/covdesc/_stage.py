@@ -12,6 +12,17 @@ from covdesc._types import Array, Arrays
 class Stage(Struct, frozen=True, forbid_unknown_fields=True):
     version: ClassVar[int] = 1
     """Goes up when the same settings would give other results; model files record it."""
+    portable: ClassVar[tuple[str, ...]] = ()
+    """Settings that may be given again when a model is loaded."""
+
+    def saved(self) -> dict[str, Any]:
+        """The settings as a model file keeps them."""
+        return structs.asdict(self)
+
+    @property
+    def cacheable(self) -> bool:
+        """Whether the settings say all that there is to say about its results."""
+        return True
 
 
 def stored(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
@@ -19,7 +30,8 @@ def stored(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
     array = arrays.get(name)
     if (
         array is None
-        or (array.dtype, array.ndim) != (dtype, len(shape))
+        or array.dtype != dtype
+        or array.ndim != len(shape)
         or any(
             wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
         )
@@ -33,7 +45,9 @@ def setting(
     description: str, low: float | None = None, high: float | None = None, count: int | None = None
 ) -> Any:
     """A setting's help text and range. Upper limits keep a model file from demanding the earth."""
-    return Meta(description=description, ge=low, le=high, min_length=count and 1, max_length=count)
+    if count:
+        return Meta(description=description, min_length=1, max_length=count)
+    return Meta(description=description, ge=low, le=high)
 
 
 def descriptions(stage: Stage) -> dict[str, str]:

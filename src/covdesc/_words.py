@@ -11,3 +11,18 @@ def counted(count: int, noun: str) -> str:
 def some_of(things: Iterable[object], most: int = 3) -> str:
     names = [str(thing) for thing in things]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+def shown(value: object) -> str:
+    """A setting as it would be typed."""
+    if isinstance(value, tuple):
+        return ",".join(map(shown, value))
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return (
+        "auto" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+    )

@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
@@ -22,12 +22,14 @@ def _blaming(path: PathLike) -> Iterator[None]:
         raise OutputError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def check_writable(path: PathLike) -> None:
-    """Fail now if `replacing(path)` is bound to fail after the work is done."""
+def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Fail now if `replacing(path)` is bound to fail after the work is done, or destroy an input."""
     target = Path(path).resolve()
     with _blaming(path):
         if target.exists() and not target.is_file():
             raise OSError("it is a folder" if target.is_dir() else "it is not a regular file")
+        if target.exists() and any(Path(p).exists() and target.samefile(p) for p in inputs):
+            raise OSError("it is one of the inputs")
         if not target.parent.is_dir():
             raise OSError(f"there is no folder {Path(path).parent}")
         tempfile.TemporaryFile(dir=target.parent).close()

@@ -15,7 +15,7 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -58,44 +58,36 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         _jobs.reset(token)
 
 
-def with_threads(n_jobs: int | None, results: Iterator[T]) -> Iterator[T]:
-    """`limit_threads` for the work behind an iterator, and not for its consumer's."""
-    while True:
-        with limit_threads(n_jobs):
-            step = list(islice(results, 1))
-        if not step:
-            return
-        yield step[0]
+class SharedLimit:
+    """A process-wide limit that holds while any thread is inside, and is lifted by the last."""
 
+    def __init__(self, impose: Callable[[], Callable[[], object]]) -> None:
+        """`impose` returns what lifts the limit again."""
+        self._impose = impose
+        self._forget_holders()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=self._forget_holders)
 
-class _SerialBlas:
-    """Holds BLAS, whose limit is process-wide, to one thread while any caller is inside."""
-
-    def __init__(self) -> None:
-        self._controller: Any = None
-        self._limit: Any = None
-        self.forget_holders()
-
-    def forget_holders(self) -> None:
+    def _forget_holders(self) -> None:
         self._lock, self._holders = threading.Lock(), 0
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._holders:
-                self._controller = self._controller or ThreadpoolController()
-                self._limit = self._controller.limit(limits=1, user_api="blas")
+                self._lift = self._impose()
             self._holders += 1
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if not self._holders:
-                self._limit.restore_original_limits()
+                self._lift()
 
 
-serial_blas = _SerialBlas()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=serial_blas.forget_holders)
+_controller = cache(ThreadpoolController)
+serial_blas = SharedLimit(
+    lambda: _controller().limit(limits=1, user_api="blas").restore_original_limits
+)
 
 
 def checkpoint() -> None:

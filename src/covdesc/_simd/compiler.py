@@ -5,6 +5,7 @@ keeps alive whatever a pointer from `covdesc._simd.memory` points into.
 """
 
 import hashlib
+import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -13,6 +14,8 @@ from typing import Any, TypeVar, cast
 
 from numba import njit
 from numba.core.caching import FunctionCache
+
+from covdesc._runtime.progress import log
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,12 +29,25 @@ def _digest_of_kernel_sources() -> str:
     return hashlib.sha256(b"".join(s for s in sources if any(m in s for m in marks))).hexdigest()
 
 
+@cache
+def _announce_compiling() -> None:
+    log.info("Compiling for this processor; later runs start at once")
+
+
 class _PackageCache(FunctionCache):  # type: ignore[misc]
     """Goes stale when any kernel changes. Numba's own misses a callee in another file."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._cache_file._source_stamp = _digest_of_kernel_sources()
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import all its implementations, which only compiling needs.
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            if (compiled := self._load_overload(signature, context)) is not None:
+                return compiled
+        _announce_compiling()
+        return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):  # A full disk should cost time, not the result.

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from covdesc import CovdescError, __version__
-from covdesc.cli import evaluate, info, manifest, predict, recipes, train
+from covdesc.cli import detect, embed, evaluate, info, manifest, predict, recipes, train
+from covdesc.cli.map import map_
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -19,11 +20,16 @@ for _command in (
     train.train,
     predict.predict,
     evaluate.evaluate,
+    detect.detect,
+    map_,
+    embed.embed,
     manifest.manifest,
     info.info,
     recipes.recipes,
 ):
-    app.command(no_args_is_help=_command is not recipes.recipes)(_command)
+    app.command(_command.__name__.rstrip("_"), no_args_is_help=_command is not recipes.recipes)(
+        _command
+    )
 
 
 def _show_version(asked: bool) -> None:

@@ -7,7 +7,8 @@ def info(model: options.ModelFile, json: options.Json = False) -> None:
     """Show a model's classes and settings."""
     import msgspec
 
-    from covdesc.cli.output import percent, print_json, print_table
+    from covdesc._words import percent
+    from covdesc.cli.output import print_json, print_table, printable
     from covdesc.cli.recipes import print_settings
     from covdesc.models.storage import FORMAT, load_model
 
@@ -15,7 +16,7 @@ def info(model: options.ModelFile, json: options.Json = False) -> None:
     recipe, summary = trained.recipe, trained.summary
     if json:
         about = {"format": FORMAT, "recipe": recipe.name, "settings": recipe.settings()}
-        print_json(about | msgspec.structs.asdict(summary))
+        print_json(about | msgspec.to_builtins(summary))
         return
     print_table(
         [
@@ -25,6 +26,8 @@ def info(model: options.ModelFile, json: options.Json = False) -> None:
             ("Balanced accuracy while tuning", percent(summary.held_out_balanced_accuracy)),
         ]
     )
+    if rule := summary.inspection:
+        print(printable(rule.in_words()))
     print()
     print_table([("Class", "Items"), *zip(summary.classes, summary.class_sizes, strict=True)], [1])
     print()

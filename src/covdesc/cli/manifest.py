@@ -33,11 +33,12 @@ def manifest(
       wool/sample_a/1.png    covdesc manifest kth '{label}/{group}/*' -o kth.csv
     """
     from covdesc import OutputError
-    from covdesc._runtime.files import check_writable, replacing
+    from covdesc._runtime.files import check_writable
     from covdesc._runtime.progress import log
     from covdesc._words import counted, some_of
     from covdesc.cli.output import working
     from covdesc.data.manifests import match_pattern, write_manifest
+    from covdesc.data.tables import save_table
     from covdesc.data.walking import Walker
 
     if output:
@@ -50,8 +51,7 @@ def manifest(
         walker.report()
         write_manifest(data, text, output.parent if output else Path())
         if output:
-            with replacing(output) as file:  # The mark tells spreadsheets that this is UTF-8.
-                file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))
+            save_table(text.getvalue(), output)
         else:
             sys.stdout.write(text.getvalue())
         sizes = [f"{label} ({size})" for label, size in Counter(data.labels.tolist()).items()]

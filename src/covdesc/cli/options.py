@@ -33,6 +33,15 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="Seed for sampling and fol
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", metavar="N", help="Threads; by default the usable cores.")
 ]
+Portable = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="Move a deep model's backbone or device."),
+]
+Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep descriptors here, to reuse them.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread the work over Dask workers.")
+]
+Good = Annotated[str | None, Option(metavar="CLASS", help="The class that passes inspection.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only results, warnings and errors.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -6,13 +6,15 @@ import re
 import sys
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 from rich.console import Console
 
 from covdesc._runtime.progress import log, show_progress
+from covdesc._runtime.resources import Resources
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
 
@@ -34,29 +36,30 @@ class _Messages(logging.Handler):
 
 
 @contextmanager
-def working(jobs: int | None, quiet: bool, bars: bool = True) -> Iterator[None]:
-    """Bound the threads, and show the library's messages and progress."""
+def working(
+    jobs: int | None,
+    quiet: bool,
+    cache: Path | None = None,
+    scheduler: str | None = None,
+    streams: bool = False,
+) -> Iterator[None]:
+    """Take up the resources, and show the library's messages and progress.
 
-    from covdesc._runtime.pool import limit_threads
-
+    Where a command `streams` its results to the terminal, they are its progress.
+    """
     console = Console(stderr=True)
+    bars = console.is_terminal and not quiet and not (streams and sys.stdout.isatty())
     handler, level = _Messages(console), log.level
     log.addHandler(handler)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     try:
-        with warnings.catch_warnings(), limit_threads(jobs):
+        with warnings.catch_warnings(), Resources(jobs, cache, scheduler).in_use():
             warnings.filterwarnings("ignore", module="PIL")
-            with show_progress(
-                console if bars and not quiet else Console(quiet=True, force_terminal=False)
-            ):
+            with show_progress(console) if bars else nullcontext():
                 yield
     finally:
         log.removeHandler(handler)
         log.setLevel(level)
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 def print_table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> None:

@@ -12,55 +12,62 @@ if TYPE_CHECKING:
     from covdesc.models.model import Prediction
 
 
-def _record(answer: "Prediction", top: int) -> dict[str, Any]:
-    record = {"path": answer.path, "label": answer.label, "probability": answer.probability}
+def _record(answer: "Prediction", top: int, extras: list[str]) -> dict[str, Any]:
+    record = {name: getattr(answer, name) for name in ("path", "label", "probability", *extras)}
     if top > 1:
         ranked = list(answer.probabilities.items())[:top]
         record["top"] = [{"label": label, "probability": chance} for label, chance in ranked]
     return record | ({"error": answer.error} if answer.error else {})
 
 
-def _print_csv(answers: Iterable["Prediction"], top: int) -> None:
+def _print_csv(answers: Iterable["Prediction"], top: int, extras: list[str]) -> None:
     from covdesc.data.tables import write_row
 
-    ranks = ["", *(f"_{rank}" for rank in range(2, top + 1))]
-    write_row(
-        sys.stdout, ["path", *(f"{n}{r}" for r in ranks for n in ("label", "probability")), "error"]
-    )
+    endings = ["", *(f"_{rank}" for rank in range(2, top + 1))]
+    ranks = [name + ending for ending in endings for name in ("label", "probability")]
+    write_row(sys.stdout, ["path", *ranks, *extras, "error"])
     for answer in answers:
-        ranked = list(answer.probabilities.items())[:top] or [("", "")] * top
-        write_row(
-            sys.stdout,
-            [answer.path, *(cell for pair in ranked for cell in pair), answer.error or ""],
-        )
+        ranked = [cell for pair in list(answer.probabilities.items())[:top] for cell in pair]
+        more = [getattr(answer, name) for name in extras]
+        write_row(sys.stdout, [answer.path, *(ranked or [None] * len(ranks)), *more, answer.error])
         sys.stdout.flush()
 
 
 def _print_lines(answers: Iterable["Prediction"], top: int, label_width: int) -> None:
-    from covdesc.cli.output import percent, printable
+    from covdesc._words import percent
+    from covdesc.cli.output import printable
 
     for answer in answers:
         ranked = list(answer.probabilities.items())[:top]
         cells = [
             f"{printable(label):{label_width}} {percent(chance):>6}" for label, chance in ranked
         ]
-        print(
-            *(cells or ["ERROR".ljust(label_width + 7)]),
-            printable(answer.path),
-            sep="  ",
-            flush=True,
-        )
+        cells = cells or ["ERROR".ljust(label_width + 7)]
+        if answer.passed is not None:
+            cells.insert(0, "pass" if answer.passed else "FAIL")
+        cells.append(printable(answer.path))
+        if answer.start is not None:
+            cells.append(f"{answer.start:g} to {answer.end:g} s")
+        if answer.novel:
+            cells.append(f"(perhaps none of these: novelty {answer.novelty:.2f})")
+        print(*cells, sep="  ", flush=True)
 
 
 def predict(
     model: options.ModelFile,
     paths: options.Paths,
     top: Annotated[int, Option(min=1, metavar="K", help="Give the K most probable labels.")] = 1,
+    every: Annotated[
+        float | None, Option(metavar="SECONDS", help="Answer for each stretch of a clip.")
+    ] = None,
     json: options.Json = False,
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
+    settings: options.Portable = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
     jobs: options.Jobs = None,
+    cache: options.Cache = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Label pictures or clips.
@@ -85,17 +92,17 @@ def predict(
                 log.error("%s", answer.error)
             yield answer
 
-    with working(jobs, quiet, bars=not sys.stdout.isatty()):
-        trained = load_model(model)
+    with working(jobs, quiet, cache, scheduler, streams=True):
+        trained = load_model(model, options.parse_settings(settings))
         files = expand(paths, trained.recipe.reader.kind, Walker(include or (), exclude or ()))
-        answers = reported(
-            track(trained.predictions(map(item_at, files)), "Predicting", len(files))
-        )
-        top = min(top, len(trained.classes))
+        found = trained.predictions(map(item_at, files), every)
+        answers = reported(track(found, "Predicting", None if every else len(files)))
+        top, extras = min(top, len(trained.classes)), ["novelty", "novel"]
+        extras += ["passed"] * bool(trained.summary.inspection) + ["start", "end"] * bool(every)
         if json:
-            stream_json(_record(answer, top) for answer in answers)
+            stream_json(_record(answer, top, extras) for answer in answers)
         elif csv:
-            _print_csv(answers, top)
+            _print_csv(answers, top, extras)
         else:
             _print_lines(answers, top, max(len(str(label)) for label in trained.summary.classes))
     raise Exit(int(failed))

@@ -10,22 +10,9 @@ if TYPE_CHECKING:
     from covdesc.models.recipe import Recipe
 
 
-def _shown(value: object) -> str:
-    if value is None:
-        return "auto"
-    if isinstance(value, tuple):
-        return ",".join(map(str, value))
-    return (
-        f"{value:.6g}"
-        if isinstance(value, float)
-        else str(value).lower()
-        if isinstance(value, bool)
-        else str(value)
-    )
-
-
 def print_settings(recipe: "Recipe") -> None:
     from covdesc._stage import descriptions
+    from covdesc._words import shown
     from covdesc.cli.output import print_table
     from covdesc.models.catalogue import STAGES
 
@@ -33,7 +20,7 @@ def print_settings(recipe: "Recipe") -> None:
     for role, kind, stage in recipe.stages():
         rows.append((f"{role}={kind}", f"one of {', '.join(STAGES[role])}"))
         for key, text in descriptions(stage).items():
-            rows.append((f"  {key}={_shown(getattr(stage, key))}", text))
+            rows.append((f"  {key}={shown(getattr(stage, key))}", text))
     print_table(rows)
 
 

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 from covdesc.cli import options
 
@@ -14,27 +14,42 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     recipe: options.RecipeName = "auto",
     settings: options.Settings = None,
+    good: options.Good = None,
+    miss_rate: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="With --good: defects that may pass; 0.05 by default."),
+    ] = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
     skip_bad: options.SkipBad = False,
     seed: options.Seed = 0,
     jobs: options.Jobs = None,
+    cache: options.Cache = None,
+    scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Train a model on labelled pictures or clips."""
     started = time.perf_counter()
-    from covdesc._words import counted
-    from covdesc.cli.output import percent, printable, working
+    from covdesc._words import counted, percent
+    from covdesc.cli.output import printable, working
     from covdesc.data.survey import survey
     from covdesc.models import training
     from covdesc.models.recipe import recipe_and_data
     from covdesc.models.storage import check_model_target, save_model
 
+    if miss_rate is not None and good is None:
+        raise BadParameter("--miss-rate needs --good")
     check_model_target(output)
-    with working(jobs, quiet):
+    with working(jobs, quiet, cache, scheduler):
         changes = options.parse_settings(settings)
         chosen, labelled = recipe_and_data(recipe, changes, data, include or (), exclude or ())
-        model = training.train(chosen, survey(labelled, chosen.reader, skip_bad), seed)
+        model = training.train(
+            chosen,
+            survey(labelled, chosen.reader, skip_bad),
+            seed,
+            good,
+            0.05 if miss_rate is None else miss_rate,
+        )
         save_model(model, output)
     summary, seconds = model.summary, time.perf_counter() - started
     items = counted(sum(summary.class_sizes), chosen.reader.kind)
@@ -43,4 +58,6 @@ def train(
         print(
             f"Balanced accuracy while tuning: {percent(accuracy)}. `covdesc evaluate` gives a fair score."
         )
+    if summary.inspection:
+        print(printable(summary.inspection.in_words()))
     print(f"Saved {printable(output)}.")

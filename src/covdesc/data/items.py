@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from covdesc._errors import InputError
+from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
 from covdesc.media.sources import Kind, Source, kind_of
 
@@ -20,6 +20,17 @@ class Item:
     source: Source
     name: str
     """Its path as given, or its place in a list."""
+
+    def __reduce__(self) -> tuple[type, tuple[Source, str]]:
+        """Another process may have another working folder."""
+        return Item, (
+            self.source.absolute() if isinstance(self.source, Path) else self.source,
+            self.name,
+        )
+
+    def fault(self, error: InputError) -> MediaError:
+        """An error with this item's name before it."""
+        return MediaError(f"{self.name}{' ' if isinstance(error, MediaError) else ': '}{error}")
 
 
 def item_at(path: Path) -> Item:
@@ -45,8 +56,10 @@ def _item(position: int, source: Any) -> Item:
 
 def as_items(sources: Iterable[Any]) -> Iterable[Item]:
     """Items from paths, Pillow images and arrays, as lazily as they come."""
-    one_array = isinstance(sources, np.ndarray) and sources.dtype.kind in "fuib"
-    if one_array and (len(shape := np.shape(sources)) < 3 or (len(shape) == 3 and shape[2] <= 4)):  # type: ignore[arg-type]
+    shape = (
+        sources.shape if isinstance(sources, np.ndarray) and sources.dtype.kind in "fuib" else ()
+    )
+    if 0 < len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4):
         raise InputError(f"an array of shape {shape} is not a list of pictures; write [picture]")
     if isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable):
         raise InputError("expected a list of paths, pictures or arrays; for one, write [item]")

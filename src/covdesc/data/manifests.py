@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -21,7 +21,7 @@ _COLUMNS = ("path", "label", "group")
 _LINES_BEFORE_HEADER = 50
 
 
-def _reader(lines: list[str], delimiter: str) -> "csv._reader":
+def _reader(lines: list[str], delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from covdesc._errors import InputError, MediaError
-from covdesc._runtime.pool import imap
+from covdesc._runtime.cache import cached
+from covdesc._runtime.cluster import spread
 from covdesc._runtime.progress import log, track
 from covdesc._types import Array, Ints
 from covdesc._words import counted, some_of
@@ -42,16 +44,22 @@ class Survey:
         return np.frombuffer(b"".join(glance.digest[:8] for glance in self.glances), "<u8")
 
 
-def look_at(data: Dataset, reader: Reader, skip_bad: bool) -> Survey:
+def _glance(reader: Reader, item: Item) -> Glance | str:
+    purpose = f"glance {reader!r}" if reader.cacheable else None
+    try:
+        return Glance.from_arrays(
+            cached(purpose, lambda: reader.glance(item.source).as_arrays(), item.source)
+        )
+    except MediaError as error:
+        return str(item.fault(error))
+
+
+def _look_at(data: Dataset, reader: Reader, skip_bad: bool) -> Survey:
     """A survey in which every item is a group of its own."""
 
-    def glance(item: Item) -> Glance | str:
-        try:
-            return reader.glance(item.source)
-        except MediaError as error:
-            return f"{item.name} {error}"
-
-    outcomes = list(track(imap(glance, data.items), "Checking files", len(data)))
+    outcomes = list(
+        track(spread(partial(_glance, reader), data.items), "Checking files", len(data))
+    )
     good = {row: found for row, found in enumerate(outcomes) if isinstance(found, Glance)}
     if faults := [f"\n  {found}" for found in outcomes if isinstance(found, str)]:
         listing = (
@@ -82,7 +90,7 @@ def _warn_of_conflicts(found: Survey, links: Links) -> None:
 
 def survey(data: Dataset, reader: Reader, skip_bad: bool = False) -> Survey:
     """Groups are the data set's own joined by exact copies or, if it has none, near-duplicates."""
-    found = look_at(data, reader, skip_bad)
+    found = _look_at(data, reader, skip_bad)
     links = Links(len(found))
     links.join_equals(found.keys())
     if data.groups is None:

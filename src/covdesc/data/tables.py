@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable
 from typing import TextIO
 
+from covdesc._runtime.files import PathLike, replacing
+
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 
 
@@ -22,5 +24,11 @@ def write_row(file: TextIO, cells: Iterable[object]) -> None:
     row = [_as_text(cell) for cell in cells]
     # Where the separator is a semicolon or a tab, a bare one would start a new cell.
     splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in row)
-    quoting = csv.QUOTE_NONNUMERIC if splits else csv.QUOTE_MINIMAL
-    csv.writer(file, lineterminator="\n", quoting=quoting).writerow(row)
+    csv.writer(
+        file, lineterminator="\n", quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
+    ).writerow(row)
+
+
+def save_table(text: str, path: PathLike) -> None:
+    with replacing(path) as file:  # The mark tells spreadsheets that this is UTF-8.
+        file.write(text.encode("utf-8-sig", "backslashreplace"))

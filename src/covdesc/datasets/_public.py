@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from covdesc._runtime.progress import track
 from covdesc._types import Floats, Ints
 from covdesc.data.items import Dataset
-from covdesc.data.survey import Survey, survey
-from covdesc.evaluation.protocols import run_splits
+from covdesc.data.survey import survey
+from covdesc.evaluation.splitting import run_splits
 from covdesc.models.recipe import AUTO, Recipe, recipe_and_data
 
 Split = tuple[Ints, Ints]
@@ -24,23 +24,31 @@ class PublicSet:
     data: Dataset
     splits: list[Split]
 
-    def surveyed(self, recipe: Recipe) -> tuple[Survey, list[Split]]:
-        found = survey(self.data, recipe.reader)
-        rows = np.argsort(found.positions)
-        return found, [(np.sort(rows[a]), np.sort(rows[b])) for a, b in self.splits]
-
     def accuracies(
         self, recipe: str = AUTO, settings: Mapping[str, Any] | None = None, seed: int = 0
     ) -> Floats:
         """A recipe's accuracy on each split. All that is learnt comes from its training rows."""
-        chosen, _ = recipe_and_data(recipe, settings, self.data)
-        found, splits = self.surveyed(chosen)
-        scores = []
-        outcomes = track(run_splits(chosen, found, splits, seed), "Splits", len(splits))
-        for (model, descriptors), (_, testing) in zip(outcomes, splits, strict=True):
-            predicted = model.classes[model.machine.scores(descriptors).argmax(axis=1)]
-            scores.append(np.mean(predicted == found.labels[testing]))
-        return np.array(scores)
+        return self.compare([recipe_and_data(recipe, settings, self.data)[0]], seed)[:, 0]
+
+    def compare(self, recipes: Sequence[Recipe], seed: int = 0) -> Floats:
+        """Accuracies by split and recipe, for recipes that share their reader."""
+        found = survey(self.data, recipes[0].reader)
+        rows = np.argsort(found.positions)
+        splits = [(np.sort(rows[a]), np.sort(rows[b])) for a, b in self.splits]
+        tests = [testing for _, testing in splits for _ in recipes]
+        outcomes = zip(
+            track(run_splits(recipes, found, splits, seed), "Splits", len(tests)),
+            tests,
+            strict=True,
+        )
+        scores = [
+            np.mean(
+                model.classes[model.machine.probabilities(descriptors).argmax(axis=1)]
+                == found.labels[testing]
+            )
+            for (model, descriptors), testing in outcomes
+        ]
+        return np.reshape(scores, (len(splits), len(recipes)))
 
 
 def split_at(training: ArrayLike) -> Split:

@@ -24,7 +24,8 @@ def suppress(boxes: Ints, distances: Floats, overlap: float, most: int | None) -
 
     A box goes if it shares with a better one more than `overlap` of the smaller one's area.
     """
-    waiting, kept = np.argsort(distances, kind="stable"), []
+    waiting = np.argsort(distances, kind="stable")
+    kept: list[int] = []
     areas = boxes[:, 2] * boxes[:, 3]
     while len(waiting) and len(kept) != most:
         best, waiting = waiting[0], waiting[1:]

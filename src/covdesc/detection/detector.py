@@ -113,7 +113,7 @@ class Detector:
         owned = [
             (i, tile)
             for i, t in enumerate(templates)
-            for tile in tiles(t, *values.shape[:2], self._stride_of(t))
+            for tile in tiles(t, values.shape, self._stride_of(t))
         ]
         # The whole window can be the worst of five regions, and that one is dropped.
         limit = 2 * self._threshold if self._rerank else self._threshold
@@ -206,7 +206,7 @@ class Detector:
             for top, values in self._channels.strips(picture, template.height, stride):
                 for_each(
                     partial(_paint, values, inner[top // stride :]),
-                    tiles(template, *values.shape[:2], stride),
+                    tiles(template, values.shape, stride),
                 )
         return out
 

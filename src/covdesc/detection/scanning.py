@@ -6,6 +6,7 @@ its best. A cheap lower bound spares most windows the full distance, and changes
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -50,12 +51,11 @@ class Tile:
 
     def best(self, values: Floats, count: int | None, limit: float) -> tuple[Ints, Floats]:
         """Places and distances of the best `count` cells' best windows, up to `limit`."""
-        numbers, distances, cells, size = np.empty(0, np.intp), np.empty(0), np.empty(0, np.intp), 0
+        numbers, distances = np.empty(0, np.intp), np.empty(0)
+        by_cell = cache(self._by_cell)
         across = self.columns.stop - self.columns.start
         for windows, first_row in self.bands(values):
-            if len(windows) != size:
-                size, cells = len(windows), self._by_cell(len(windows))
-            found, measured = _best_of_cells(self.template, windows, cells, limit)
+            found, measured = _best_of_cells(self.template, windows, by_cell(len(windows)), limit)
             numbers, distances = (
                 np.append(numbers, found + first_row * across),
                 np.append(distances, measured),
@@ -89,8 +89,9 @@ def _best_of_cells(
     return cells[each, best][within], distances[each, best][within]
 
 
-def tiles(template: ScaledTemplate, height: int, width: int, stride: int) -> list[Tile]:
+def tiles(template: ScaledTemplate, shape: tuple[int, ...], stride: int) -> list[Tile]:
     """All windows of a template's size in a scene."""
+    height, width = shape[:2]
     rows, columns = (height - template.height) // stride + 1, (width - template.width) // stride + 1
     cell = min(8, max(1, min(template.width, template.height) // (4 * stride)))
     wanted = -(-columns * stride // max(_TILE_PIXELS, 3 * template.width))

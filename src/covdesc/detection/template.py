@@ -60,7 +60,7 @@ class ScaledTemplate:
         """Of `distances`: log cosh(l / 2) <= l^2 / 8 for each logarithm l."""
         rows = np.arange(len(windows))
         divergences = _STEIN.squares(windows, rows, self._regions, np.zeros_like(rows))
-        return np.sqrt(8 * np.maximum(divergences - 1e-9, 0))
+        return np.asarray(np.sqrt(8 * np.maximum(divergences - 1e-9, 0)))
 
     def distances_at(self, values: Floats, places: Ints, five_regions: bool) -> Floats:
         """Over the whole window, or Tuzel's: the mean over five regions without the worst."""

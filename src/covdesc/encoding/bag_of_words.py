@@ -18,7 +18,7 @@ class _Counter:
     codebook: Codebook
 
     def accumulate(self, stack: Stack, pooling: Pooling) -> Ints:
-        nearest = self.codebook.nearest(self.codebook.prepare(stack))
+        nearest = self.codebook.nearest(stack)
         return np.bincount(nearest, minlength=len(self.codebook.words))
 
     def finalise(self, total: Ints) -> Arrays:

@@ -25,15 +25,13 @@ class Codebook:
         self._prepared = self.metric.prepare(self.words)
         self._estimate = self.metric.estimator(self._prepared)
 
-    def prepare(self, stack: Stack) -> Stack:
+    def nearest(self, stack: Stack) -> Ints:
+        """Exact: where estimates leave more than one codeword in question, those are measured."""
         if stack.dim != self.words.dim:
             raise InputError(
                 f"matrices of size {stack.dim} do not fit a codebook of {self.words.dim}"
             )
-        return self.metric.prepare(stack)
-
-    def nearest(self, prepared: Stack) -> Ints:
-        """Exact: where estimates leave more than one codeword in question, those are measured."""
+        prepared = self.metric.prepare(stack)
         shape = len(prepared), len(self.words)
         rows, words = np.indices(shape).reshape(2, -1)
         squares, errors = (found.reshape(shape) for found in self._estimate(prepared, rows, words))

@@ -1,16 +1,13 @@
 """The stage that turns all of an item's covariances into one descriptor."""
 
-from collections.abc import Iterable
-from functools import reduce
-from itertools import starmap
-from operator import add
+from collections.abc import Iterable, Sequence
+from operator import iadd
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
 from covdesc._stage import Stage
 from covdesc._types import Arrays, Floats
-from covdesc.encoding.descriptors import Descriptors
 from covdesc.features.maps import Pooling
 from covdesc.spd._stack import Stack
 
@@ -46,8 +43,13 @@ class Encoder(Stage, frozen=True):
         raise NotImplementedError
 
 
-def encode(coder: Coder, regions: Iterable[tuple[Stack, Pooling]]) -> Descriptors:
-    return Descriptors.of_one(coder.finalise(reduce(add, starmap(coder.accumulate, regions))))
+def encode(coders: Sequence[Coder], regions: Iterable[tuple[Stack, Pooling]]) -> list[Arrays]:
+    """The parts of an item's descriptor under each coder, from one pass over its regions."""
+    totals: list[Any] = []
+    for region in regions:
+        new = [coder.accumulate(*region) for coder in coders]
+        totals = list(map(iadd, totals, new)) if totals else new
+    return [coder.finalise(total) for coder, total in zip(coders, totals, strict=True)]
 
 
 def unit_length(vector: Floats) -> Floats:

@@ -18,7 +18,7 @@ class _IntrinsicCoder(VladCoder):
         left, _, right = np.linalg.svd(triangles(self._factors))
         self._turns = left @ right
 
-    def residual_sums(self, stack: Stack, prepared: Stack, nearest: Ints) -> Floats:
+    def residual_sums(self, stack: Stack, nearest: Ints) -> Floats:
         logs = log_quotients(factors(stack), np.arange(len(stack)), self._factors, nearest)
         return -sums_by_label(logs, nearest, np.zeros_like(self._factors.values))
 

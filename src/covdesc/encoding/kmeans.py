@@ -102,7 +102,7 @@ class _Search:
             members = np.flatnonzero(self.labels == c)
             return self.metric.recentre(self.points, members, before[c : c + 1])
 
-        self.put(every, np.array(list(imap(recentre, every))))
+        self.put(every, np.array(list(imap(recentre, range(len(every))))))
         moves = np.sqrt(self.metric.paired(before, every, self.centres, every))
         self.bounds -= moves
         self.measure(self.everyone, self.labels)

@@ -1,12 +1,18 @@
 """A bounded random sample of the covariances of many items."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
-from covdesc._runtime.pool import imap
+from covdesc._runtime.cluster import spread
+from covdesc._runtime.memory import check_fits
+from covdesc._runtime.pool import serial_blas
 from covdesc._runtime.progress import track
 from covdesc.spd._stack import Stack
+
+T = TypeVar("T")
 
 
 def _reservoir(stacks: Iterable[Stack], quota: int, rng: np.random.Generator) -> Stack:
@@ -23,20 +29,32 @@ def _reservoir(stacks: Iterable[Stack], quota: int, rng: np.random.Generator) ->
     return Stack.joined(held)[np.argsort(keys)[:quota]]
 
 
+def _draw(stacks_of: Callable[[T], Iterable[Stack]], job: tuple[T, int, list[int]]) -> Stack:
+    with serial_blas:
+        return _reservoir(stacks_of(job[0]), job[1], np.random.default_rng(job[2]))
+
+
 def sample_covariances(
-    stacks_of: Callable[[int], Iterable[Stack]], keys: Sequence[int], count: int, seed: int
+    stacks_of: Callable[[T], Iterable[Stack]],
+    items: Sequence[T],
+    keys: Sequence[int],
+    count: int,
+    seed: int,
 ) -> Stack:
     """An equal share of `count` from each item. Its key and the seed decide which of its own."""
-    quotas = np.diff(np.arange(len(keys) + 1) * count // len(keys))
-    chosen = np.flatnonzero(quotas).tolist()
-
-    def draw(item: int) -> Stack:
-        return _reservoir(stacks_of(item), quotas[item], np.random.default_rng([seed, keys[item]]))
-
+    quotas = np.diff(np.arange(len(items) + 1) * count // len(items)).tolist()
+    jobs = [
+        (item, quota, [seed, key])
+        for item, quota, key in zip(items, quotas, keys, strict=True)
+        if quota
+    ]
     sample, filled = Stack.empty(0, 1), 0
-    for drawn in track(imap(draw, chosen), "Sampling covariances", len(chosen)):
-        if not filled:  # Pages that stay unwritten take no memory.
-            sample = Stack.empty(count, drawn.dim)
+    for drawn in track(spread(partial(_draw, stacks_of), jobs), "Sampling covariances", len(jobs)):
+        if not filled:
+            check_fits(
+                count * drawn.values[0].nbytes, f"{count:,} samples", "lower the setting samples"
+            )
+            sample = Stack.empty(count, drawn.dim)  # Pages that stay unwritten take no memory.
         sample[filled : filled + len(drawn)] = drawn
         filled += len(drawn)
     return sample[:filled]

@@ -38,13 +38,11 @@ class VladCoder:
         self.codebook = codebook
         self._word_logs = logarithms(codebook.words).values
 
-    def residual_sums(self, stack: Stack, prepared: Stack, nearest: Ints) -> Floats:
-        logs = self.codebook.metric.logarithms(stack, prepared)
-        return sums_by_label(logs.values, nearest, self._word_logs)
+    def residual_sums(self, stack: Stack, nearest: Ints) -> Floats:
+        return sums_by_label(logarithms(stack).values, nearest, self._word_logs)
 
     def accumulate(self, stack: Stack, pooling: Pooling) -> Floats:
-        prepared = self.codebook.prepare(stack)
-        return self.residual_sums(stack, prepared, self.codebook.nearest(prepared))
+        return self.residual_sums(stack, self.codebook.nearest(stack))
 
     def finalise(self, total: Floats) -> Arrays:
         sums = vectorised(total, self.codebook.words.dim).astype(np.float32)

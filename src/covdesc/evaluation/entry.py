@@ -1,18 +1,22 @@
 """`covdesc.evaluate`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
-from covdesc._runtime.pool import limit_threads
+from covdesc._runtime.resources import Resources
 from covdesc._seeds import seed_of
 from covdesc.data.folders import split_folders
 from covdesc.data.items import Dataset
 from covdesc.data.loading import as_dataset
 from covdesc.evaluation.protocols import cross_validate, score_model, train_and_test
 from covdesc.evaluation.scores import Evaluation
+from covdesc.models.inspection import class_number
 from covdesc.models.recipe import AUTO, recipe_and_data
 from covdesc.models.storage import load_model
 
@@ -28,10 +32,13 @@ def evaluate(
     recipe: str = AUTO,
     settings: Mapping[str, Any] | None = None,
     folds: int = 5,
+    good: Any = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     skip_bad: bool = False,
     n_jobs: int | None = None,
+    cache: PathLike | None = None,
+    scheduler: Any = None,
     random_state: int | None = 0,
 ) -> Evaluation:
     """Score a recipe or a model on `data`: a folder of classes, a manifest or a `Dataset`.
@@ -39,19 +46,31 @@ def evaluate(
     By default this cross-validates, keeping groups or near-duplicates together. With `test`, or a
     folder that has `train/` and `test/` inside, it trains on the one and scores the other. With
     `model`, it scores that model on `data`. A test set that holds training items is refused.
+    `good` names the class that passes inspection. The other options are those of `Classifier`.
     """
-    with limit_threads(n_jobs):
+    with Resources(n_jobs, cache, scheduler).in_use():
         if model is not None:
-            if test is not None or recipe != AUTO or settings:
-                raise InputError("a model is scored as it is, with no test set, recipe or settings")
-            trained = model.model_ if hasattr(model, "model_") else load_model(model)
+            if test is not None or recipe != AUTO:
+                raise InputError("a model is scored as it is, with no test set or recipe")
+            trained = model.model_ if hasattr(model, "model_") else load_model(model, settings)
+            if good is not None:
+                class_number(trained.classes, good)
             tested = as_dataset(data, trained.recipe.reader.kind, "test", include, exclude)
-            return score_model(trained, tested, skip_bad)
+            rule = trained.summary.inspection
+            if (
+                good is None
+                and rule
+                and len({str(label) == str(rule.good) for label in tested.labels}) > 1
+            ):
+                good = rule.good
+            return replace(score_model(trained, tested, skip_bad), good=good)
         seed = seed_of(random_state)
         chosen, training = recipe_and_data(recipe, settings, data, include, exclude)
+        if good is not None:
+            class_number(np.unique(training.labels), good)
         if test is None and not isinstance(data, Dataset) and Path(data).is_dir():
             test = data if split_folders(Path(data)) else None
         if test is None:
-            return cross_validate(chosen, training, folds, seed, skip_bad)
+            return replace(cross_validate(chosen, training, folds, seed, skip_bad), good=good)
         tested = as_dataset(test, chosen.reader.kind, "test", include, exclude)
-        return train_and_test(chosen, training, tested, seed, skip_bad)
+        return replace(train_and_test(chosen, training, tested, seed, skip_bad), good=good)

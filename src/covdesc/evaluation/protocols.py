@@ -1,6 +1,6 @@
 """Cross-validation and test sets. Nothing is fitted on an item that is scored."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,39 +14,21 @@ from covdesc.data.items import Dataset
 from covdesc.data.links import Links
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.data.survey import Survey, survey
-from covdesc.encoding.descriptors import Descriptors
 from covdesc.evaluation.scores import Evaluation
+from covdesc.evaluation.splitting import run_splits
 from covdesc.models.model import Model
 from covdesc.models.recipe import Recipe
-from covdesc.models.training import check_classes, learn_describer, train, train_head
-
-
-def run_splits(
-    recipe: Recipe, data: Survey, splits: Iterable[tuple[Ints, Ints]], seed: int
-) -> Iterator[tuple[Model, Descriptors]]:
-    """For each (training rows, test rows), the model and the test items' descriptors.
-
-    Items are described once for all splits, unless the encoder learns from the training set.
-    """
-    described_by, shared = None, Descriptors(np.empty((0, 0)), {})
-    for training, testing in splits:
-        describer = learn_describer(recipe, data[training], seed)
-        if recipe.encoder.learns:
-            model = train_head(describer, describer.all(data[training].items), data[training], seed)
-            yield model, describer.all(data[testing].items)
-            continue
-        if describer.recipe != described_by:
-            described_by, shared = describer.recipe, describer.all(data.items)
-        yield train_head(describer, shared[training], data[training], seed), shared[testing]
+from covdesc.models.training import check_classes, train
 
 
 def _evaluation(
-    protocol: str, recipe: Recipe, classes: Array, tested: Survey, chances: Floats, folds: Ints
+    protocol: str, model: Model, tested: Survey, chances: Floats, folds: Ints
 ) -> Evaluation:
     order = np.argsort(tested.positions)
-    tested, truth = tested[order], np.searchsorted(classes, tested.labels[order])
-    about = protocol, recipe.name, recipe.settings(), classes
-    return Evaluation(*about, tested.items, truth, chances[order], folds[order], tested.groups)
+    tested, truth = tested[order], np.searchsorted(model.classes, tested.labels[order])
+    return Evaluation(
+        protocol, model, tested.items, truth, chances[order], folds[order], tested.groups
+    )
 
 
 def cross_validate(
@@ -67,12 +49,12 @@ def cross_validate(
     splits = [
         (np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(folds.max() + 1)
     ]
-    chances = np.zeros((len(found), len(classes)))
-    outcomes = track(run_splits(recipe, found, splits, seed), "Folds", len(splits))
+    chances, first = np.zeros((len(found), len(classes))), None
+    outcomes = track(run_splits([recipe], found, splits, seed), "Folds", len(splits))
     for (model, descriptors), (_, testing) in zip(outcomes, splits, strict=True):
-        chances[testing] = model.machine.probabilities(descriptors)
+        chances[testing], first = model.machine.probabilities(descriptors), first or model
     protocol = f"{len(splits)}-fold cross-validation"
-    return _evaluation(protocol, recipe, classes, found[held], chances[held], folds[held])
+    return _evaluation(protocol, first or model, found[held], chances[held], folds[held])
 
 
 def _refuse_seen(test: Survey, seen: Sequence[bool] | Array, what: str) -> None:
@@ -93,9 +75,7 @@ def _in_type_of(classes: Array, test: Survey) -> Survey:
 
 def _score(model: Model, test: Survey, protocol: str) -> Evaluation:
     chances = model.probabilities(test.items)
-    return _evaluation(
-        protocol, model.recipe, model.classes, test, chances, np.zeros(len(test), int)
-    )
+    return _evaluation(protocol, model, test, chances, np.zeros(len(test), int))
 
 
 def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:

@@ -1,6 +1,7 @@
 """The seven channels that both papers start from: R, G, B, |Ix|, |Iy|, |Ixx| and |Iyy|."""
 
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 
@@ -33,6 +34,8 @@ def write_basic(picture: Floats, grey: Floats, top: int, left: int, step: int, o
 
 class Basic(Features, frozen=True):
     """At every pixel, by central differences of the intensity."""
+
+    is_local: ClassVar[bool] = True
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         grey, (height, width, _) = intensity(media, margin=1), media.shape

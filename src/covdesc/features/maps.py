@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -43,15 +43,25 @@ class FeatureMap:
     pooling: Pooling = field(default_factory=Pooling)
     weighted: bool = False
     """If so, channel `dim` is the root of each sample's weight, and has multiplied the others."""
+    within: "Callable[[slice, slice], FeatureMap] | None" = None
+    """For a map that depends on the whole picture: the one that some of its samples would have."""
+    shape: tuple[int, ...] = ()
+    """Of those samples."""
 
 
 class Features(Stage, frozen=True):
     takes: ClassVar[str] = "rgb"
     """What the reader before it must give."""
+    is_local: ClassVar[bool] = False
+    """Whether a part of a picture has the same features as it has within the whole."""
     mixes_sizes: ClassVar[bool] = False
     """Whether its maps differ in their number of channels."""
     weightings: ClassVar[tuple[dict[str, float], ...]] = ()
     """Ways to weigh the parts of a descriptor, for the head to choose from; the usual one first."""
+
+    def settled(self) -> Self:
+        """This stage, with the identity of anything outside that it depends on recorded or checked."""
+        return self
 
     def maps(self, media: Any) -> Iterator[FeatureMap]:
         """The maps of what a reader returned: one for each scale."""

@@ -42,6 +42,7 @@ _DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
 class Texture(Features, frozen=True):
     """188 channels on a grid of 4 pixels."""
 
+    is_local: ClassVar[bool] = True
     mixes_sizes: ClassVar[bool] = True
     weightings: ClassVar[tuple[dict[str, float], ...]] = (_ANY_ANGLE, _ONE_ANGLE, _DEFECTS)
 
@@ -72,18 +73,24 @@ class Texture(Features, frozen=True):
         yield _with_ring(own)
         yield _with_ring(self._own_channels([b_coarse, c_coarse, d], pictures[3]))
         strengths = np.sqrt(np.concatenate([a[0], b[0], c[0]], axis=2) + np.float32(_ROOT_OFFSET))
-        roots, peaks = (
-            np.sqrt(outlier_weights(strengths))[..., None],
-            {"peaks": blob_peaks(strengths)},
-        )
+        yield _towards_outliers(own, strengths)
 
-        def weighted(rows: slice) -> Floats:
-            return np.concatenate([own[rows] * roots[rows], roots[rows]], axis=2)
 
-        pooling = Pooling("outliers", _OWN_SYMMETRY, peaks)
-        yield FeatureMap(
-            slabs_of(weighted, len(own), own[0].size), len(_OWN), len(own), pooling, weighted=True
-        )
+def _towards_outliers(own: Floats, strengths: Floats) -> FeatureMap:
+    roots = np.sqrt(outlier_weights(strengths))[..., None]
+
+    def slab(rows: slice) -> Floats:
+        return np.concatenate([own[rows] * roots[rows], roots[rows]], axis=2)
+
+    return FeatureMap(
+        slabs_of(slab, len(own), own[0].size),
+        len(_OWN),
+        len(own),
+        Pooling("outliers", _OWN_SYMMETRY, {"peaks": blob_peaks(strengths)}),
+        weighted=True,
+        within=lambda down, across: _towards_outliers(own[down, across], strengths[down, across]),
+        shape=own.shape,
+    )
 
 
 def _with_ring(own: Floats) -> FeatureMap:

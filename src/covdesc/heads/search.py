@@ -23,7 +23,7 @@ class Trial:
     gamma: float
     cost: float
     calibration: Calibration
-    probabilities: Floats
+    scores: Floats
     """Of the items that were held out, in order."""
     balanced_accuracy: float
 
@@ -46,6 +46,16 @@ def _held_out_scores(
     return np.array([Scorer(classes, *solution)(gram, rows) for solution in solutions])
 
 
+def judge(classes: Ints, folds: Ints, gamma: float, cost: float, scores: Floats) -> Trial:
+    """Calibrate and rate the scores that each item got while its fold was held out."""
+    held = folds != NEVER_HELD_OUT
+    truth, scores = classes[held], scores[held]
+    calibration = calibrate(scores, truth, np.bincount(classes))
+    right = calibration(scores).argmax(axis=1) == truth
+    accuracy = np.average(right, weights=balancing_weights(truth)) if len(truth) else 0
+    return Trial(gamma, float(cost), calibration, scores, float(accuracy))
+
+
 def search(
     problem_for: Callable[[float], tuple[Floats, Floats]],
     gammas: Sequence[float],
@@ -54,30 +64,17 @@ def search(
     pairwise: bool,
 ) -> Trial:
     """The best trial, where `problem_for(gamma)` gives a Gram matrix and ascending values of C."""
-    held, sizes = folds != NEVER_HELD_OUT, np.bincount(classes)
-    truth, every_fold = classes[held], range(folds.max() + 1)
-
-    def judge(gamma: float, candidate: tuple[float, Floats]) -> Trial:
-        cost, scores = candidate[0], candidate[1][held]
-        calibration = calibrate(scores, truth, sizes)
-        chances = calibration(scores)
-        right = chances.argmax(axis=1) == truth
-        accuracy = np.average(right, weights=balancing_weights(truth)) if len(truth) else np.nan
-        return Trial(gamma, float(cost), calibration, chances, float(accuracy))
 
     def best_for(gamma: float) -> Trial:
         gram, path = problem_for(gamma)
-        scores = np.zeros((len(path), len(classes), len(sizes)))
+        path = path if folds.max() >= 0 else path[[len(path) // 2]]
+        scores = np.zeros((len(path), len(classes), classes.max() + 1))
         run = partial(_held_out_scores, gram, classes, folds, path, pairwise)
-        for fold, found in enumerate(imap(run, every_fold)):
+        for fold, found in enumerate(imap(run, range(folds.max() + 1))):
             scores[:, folds == fold] = found
-        return min(
-            imap(partial(judge, gamma), zip(path, scores, strict=True)), key=lambda t: t.badness
-        )
+        trials = imap(lambda i: judge(classes, folds, gamma, path[i], scores[i]), range(len(path)))
+        return min(trials, key=lambda trial: trial.badness)
 
-    if not held.any():
-        gamma = gammas[len(gammas) // 2]
-        path = problem_for(gamma)[1]
-        return judge(gamma, (path[len(path) // 2], np.zeros((len(classes), len(sizes)))))
+    gammas = gammas if folds.max() >= 0 else [gammas[len(gammas) // 2]]
     trials = track(map(best_for, gammas), "Choosing C and gamma", len(gammas))
     return min(trials, key=lambda trial: trial.badness)

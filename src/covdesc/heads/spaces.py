@@ -41,7 +41,7 @@ def flattened(descriptors: Descriptors, metric: Metric) -> Descriptors:
         stack = metric.prepare(_stack_of(values[rows].reshape(-1, length)))
         out[rows] = vectorised(stack.values, stack.dim).reshape(out[rows].shape)
 
-    for_each(fill, spans(len(out), max(1, _BATCH_VALUES // out.shape[1])))
+    for_each(fill, spans(len(out), max(1, _BATCH_VALUES // values.shape[1])))
     return Descriptors(out, descriptors.parts)
 
 
@@ -50,7 +50,8 @@ class Space(Protocol):
 
     def among(self) -> Floats: ...
 
-    def against(self, points: Floats, /) -> Floats: ...
+    def against(self, points: Floats, /, *, steady: bool = True) -> Floats:
+        """If `steady`, a row's bits do not depend on the rows that come with it."""
 
 
 class Products:
@@ -60,8 +61,8 @@ class Products:
     def among(self) -> Floats:
         return gram_matrix(self._points)
 
-    def against(self, points: Floats) -> Floats:
-        return dots(points, self._points)
+    def against(self, points: Floats, *, steady: bool = True) -> Floats:
+        return dots(points, self._points) if steady else points @ self._points.T
 
 
 class SquaredDistances(Products):
@@ -80,8 +81,10 @@ class SquaredDistances(Products):
         np.fill_diagonal(squares, 0)
         return squares
 
-    def against(self, points: Floats) -> Floats:
-        return self._from_products(super().against(points), np.einsum("ij,ij->i", points, points))
+    def against(self, points: Floats, *, steady: bool = True) -> Floats:
+        return self._from_products(
+            super().against(points, steady=steady), np.einsum("ij,ij->i", points, points)
+        )
 
 
 class MatrixDistances:
@@ -99,6 +102,6 @@ class MatrixDistances:
     def among(self) -> Floats:
         return np.asarray(sum(self._metric.pairwise(part) for part in self._parts), np.float32)
 
-    def against(self, points: Floats) -> Floats:
+    def against(self, points: Floats, *, steady: bool = True) -> Floats:
         pairs = zip(self._prepared(points), self._parts, strict=True)
         return np.asarray(sum(self._metric.pairwise(*pair) for pair in pairs), np.float32)

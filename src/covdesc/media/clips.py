@@ -143,21 +143,24 @@ class Clips(Reader, frozen=True):
             yield Stretch(round(first / rate, 6), take(stop - first), rate)
             first = stop
 
+    def preview(self, source: Source) -> Floats:
+        return np.dstack([next(islice(self.read(source), LEAST_FRAMES - 1, None))] * 3)
+
     def glance(self, source: Source) -> Glance:
         self.read(source)
         if not _is_video_file(source):
             clip = _checked_array(source)
-            return Glance(digest_of(clip), None, clip.shape[1:3], {"side": min(clip.shape[1:3])})
+            return Glance(digest_of(clip), None, clip.shape[1:3], {})
         with closing(decode_frames(str(source))) as frames:
             starts = [(first := next(frames)).start, *(frame.start for frame in islice(frames, 30))]
         with opened(str(source)) as file:
-            digest = hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+            digest = hashlib.file_digest(file, "sha256").digest()
         shape, rate = first.grey()[0].shape, max(1, len(starts) - 1) / (starts[-1] or first.end)
-        return Glance(digest, None, shape, {"side": min(shape), "rate": rate})
+        return Glance(digest, None, shape, {"rate": np.array([rate])})
 
     def settled(self, glances: Sequence[Glance]) -> Self:
-        side = min(_LARGEST_SIDE, int(median_low(glance.facts["side"] for glance in glances)))
-        rates = [glance.facts["rate"] for glance in glances if "rate" in glance.facts]
+        side = min(_LARGEST_SIDE, median_low(min(glance.shape) for glance in glances))
+        rates = [glance.facts["rate"].item() for glance in glances if "rate" in glance.facts]
         rate = min(_FASTEST_RATE, float(f"{median(rates or [_USUAL_RATE]):.3g}"))
         return replace(
             self, frame_side=self.frame_side or max(4, side), rate=self.rate or max(0.01, rate)

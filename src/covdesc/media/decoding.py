@@ -103,7 +103,9 @@ def _tiff(file: BinaryIO, page: int | None) -> Array:
         ends = np.add(chosen.dataoffsets, chosen.databytecounts)
         if not len(ends) or ends.max() > tiff.filehandle.size:
             raise MediaError("is cut off")
-        colours = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}.get(chosen.photometric, 1)
+        colours = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.SEPARATED: 4}.get(
+            PHOTOMETRIC(chosen.photometric), 1
+        )
         if chosen.photometric not in range(3) and chosen.bitspersample <= 8:
             with Image.open(file, formats=["TIFF"]) as image:
                 image.seek(chosen.index)

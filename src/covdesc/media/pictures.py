@@ -77,7 +77,7 @@ def _over_white(pixels: Array, white: float, opaque: float) -> Floats:
     """Colours in [0, 1], as seen against white."""
     alpha = np.multiply(pixels[..., -1:], np.float32(1 / opaque), dtype=np.float32)
     colours = np.multiply(pixels[..., :-1], np.float32(1 / white), dtype=np.float32)
-    return colours * alpha + (1 - alpha)
+    return np.asarray(colours * alpha + (1 - alpha))
 
 
 def _plainest(colours: Array, gain: float) -> Array:
@@ -141,19 +141,22 @@ class Pictures(Reader, frozen=True):
     def glance(self, source: Source) -> Glance:
         pixels = self.pixels(source)
         colours, gain = self.colours(pixels)
-        small = np.einsum("yxc->yx", resize(colours, THUMBNAIL, THUMBNAIL, gain)).clip(0)
-        small = np.rint(small * (255 / (small.max() or 1))).astype(np.uint8)
-        bits = _sensor_bits(pixels)
+        digest, bits = digest_of(_plainest(colours, gain)), _sensor_bits(pixels)
         return Glance(
-            digest_of(_plainest(colours, gain)),
-            small,
+            digest,
+            thumbnail_of(colours),
             pixels.shape[:2],
-            {"bits": bits} if bits else {},
+            {"bits": np.array([bits])} if bits else {},
         )
 
     def settled(self, glances: Sequence[Glance]) -> Self:
-        bits = [int(glance.facts["bits"]) for glance in glances if "bits" in glance.facts]
+        bits = [glance.facts["bits"].item() for glance in glances if "bits" in glance.facts]
         return replace(self, bits=max(bits)) if bits and self.bits is None else self
+
+
+def thumbnail_of(pixels: Array) -> Array:
+    small = np.einsum("yxc->yx", resize(pixels, THUMBNAIL, THUMBNAIL)).clip(0)
+    return np.asarray(np.rint(small * (255 / (small.max() or 1))), np.uint8)
 
 
 def digest_of(pixels: Array) -> bytes:

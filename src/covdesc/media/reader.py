@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from covdesc._stage import Stage
-from covdesc._types import Array
+from covdesc._types import Array, Arrays, Floats
 from covdesc.media.sources import Kind, Source
 
 
@@ -19,8 +21,18 @@ class Glance:
     """Small and grey, for finding near-duplicates."""
     shape: tuple[int, ...]
     """Height and width."""
-    facts: dict[str, float]
+    facts: Arrays
     """What the reader settles its open settings by."""
+
+    def as_arrays(self) -> Arrays:
+        own = {"digest": np.frombuffer(self.digest, np.uint8), "shape": np.array(self.shape)}
+        return own | self.facts | ({} if self.thumbnail is None else {"thumbnail": self.thumbnail})
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        facts = dict(arrays)
+        digest, shape = facts.pop("digest").tobytes(), tuple(facts.pop("shape").tolist())
+        return cls(digest, facts.pop("thumbnail", None), shape, facts)
 
 
 class Reader(Stage, frozen=True):
@@ -38,3 +50,7 @@ class Reader(Stage, frozen=True):
     def settled(self, glances: Sequence[Glance]) -> Self:
         """This reader, with the settings that were left open chosen to suit a training set."""
         return self
+
+    def preview(self, source: Source) -> Floats:
+        """An RGB picture in [0, 1] that stands for the item."""
+        return np.asarray(self.read(source))

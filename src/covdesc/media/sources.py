@@ -4,7 +4,8 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO, Literal, TypeAlias
+from io import BufferedReader
+from typing import Literal, TypeAlias, cast
 
 from PIL import Image
 
@@ -33,14 +34,14 @@ def is_path(source: object) -> bool:
 
 
 @contextmanager
-def opened(path: PathLike) -> Iterator[BinaryIO]:
+def opened(path: PathLike) -> Iterator[BufferedReader]:
     """A media file, where whatever a decoder raises becomes a `MediaError`."""
     try:
         about = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
         if not stat.S_ISREG(about.st_mode) or not about.st_size:
             raise MediaError("is empty" if stat.S_ISREG(about.st_mode) else "is not a file")
         with open(path, "rb", buffering=min(about.st_size + 1, _BUFFER)) as file:  # noqa: PTH123
-            yield file
+            yield cast(BufferedReader, file)
     except (MediaError, MemoryError):
         raise
     except (FileNotFoundError, NotADirectoryError) as error:

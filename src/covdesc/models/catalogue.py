@@ -12,10 +12,13 @@ from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
 from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
 from covdesc.features.gabor import Gabor
+from covdesc.features.given import Given
+from covdesc.features.pretrained import Pretrained
 from covdesc.features.sift import Sift
 from covdesc.features.texture import Texture
 from covdesc.heads.svm import Svm
 from covdesc.media.clips import Clips
+from covdesc.media.cubes import Cubes
 from covdesc.media.pictures import Pictures
 from covdesc.regions.blocks import Blocks
 from covdesc.regions.pyramid import Pyramid
@@ -24,10 +27,13 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
     "reader": {
         "pictures": Pictures,
         "clips": Clips,
+        "cubes": Cubes,
     },
     "features": {
         "sift": Sift,
         "basic": Basic,
+        "given": Given,
+        "pretrained": Pretrained,
         "texture": Texture,
         "gabor": Gabor,
         "appearance": Appearance,
@@ -100,9 +106,13 @@ _LOGS = {
     "scaling": "soft",
 }
 _TEXTURE = _LOGS | {"reader": "pictures", "features": "texture", "mean_weight": 0.3, "floor": 1e-5}
+_DEEP = _LOGS | {"reader": "pictures", "features": "pretrained", "ridge": 0.03, "mean_weight": 1}
+_CHANNELS = _LOGS | {"reader": "cubes", "features": "given", "mean_weight": 1, "floor": 1e-6}
 
 PRESETS = {
     "texture": Preset("Materials, surfaces and defects", _TEXTURE),
+    "deep": Preset("The same over a pretrained network (extra 'deep')", _DEEP),
+    "channels": Preset("Your own channels, such as spectra or depth", _CHANNELS),
     "video": Preset("Moving textures, by E-VLAD on Cov3D", _VIDEO),
     "object": Preset("Whole objects on plain backgrounds", _OBJECT),
     "tsai": Preset("The object recipe as Tsai and Chung have it", _TSAI),

@@ -9,11 +9,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from covdesc._runtime.files import PathLike
-from covdesc._runtime.pool import limit_threads, with_threads
+from covdesc._runtime.resources import Resources
 from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
 from covdesc.data.items import Dataset, as_items
 from covdesc.data.survey import survey
+from covdesc.models.mapping import LabelMap, map_picture
 from covdesc.models.model import Model, Prediction
 from covdesc.models.recipe import recipe_and_data
 from covdesc.models.storage import load_model, save_model
@@ -23,9 +24,13 @@ from covdesc.models.training import train
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Learns to label pictures or clips, given as paths, Pillow images or arrays.
 
-    `recipe` names one of `covdesc recipes`; "auto" suits the kind of media. `settings` changes
-    some of its settings. `n_jobs` bounds the threads, by default to the usable cores. With
-    `skip_bad`, `fit` leaves out unreadable items instead of listing them in an error.
+    - `recipe` names one of `covdesc recipes`; "auto" suits the kind of media.
+    - `settings` changes some of the recipe's settings.
+    - `skip_bad` has `fit` leave out unreadable items, instead of listing them in an error.
+    - `good` names the class that passes inspection. The model then holds the threshold that lets
+      at most `miss_rate` of the other items pass.
+    - `n_jobs` bounds the threads, `cache` is a folder that keeps descriptors, and `scheduler` is a
+      Dask client or address. None of these changes a result.
 
     After `fit` it has `classes_`, and in `settings_` every setting as it was resolved.
     """
@@ -35,15 +40,26 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         recipe: str = "auto",
         *,
         settings: Mapping[str, Any] | None = None,
-        n_jobs: int | None = None,
-        random_state: int | None = 0,
         skip_bad: bool = False,
+        good: Any = None,
+        miss_rate: float = 0.05,
+        n_jobs: int | None = None,
+        cache: PathLike | None = None,
+        scheduler: Any = None,
+        random_state: int | None = 0,
     ) -> None:
         self.recipe = recipe
         self.settings = settings
-        self.n_jobs = n_jobs
-        self.random_state = random_state
         self.skip_bad = skip_bad
+        self.good = good
+        self.miss_rate = miss_rate
+        self.n_jobs = n_jobs
+        self.cache = cache
+        self.scheduler = scheduler
+        self.random_state = random_state
+
+    def _resources(self) -> Resources:
+        return Resources(self.n_jobs, self.cache, self.scheduler)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,9 +73,11 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def fit(self, X: Iterable[Any], y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train. Items of one group stay together in the folds that choose C and calibrate."""
         recipe, data = recipe_and_data(self.recipe, self.settings, Dataset.of(X, y, groups))
-        with limit_threads(self.n_jobs):
+        with self._resources().in_use():
             found = survey(data, recipe.reader, self.skip_bad)
-            return self._adopt(train(recipe, found, seed_of(self.random_state)))
+            return self._adopt(
+                train(recipe, found, seed_of(self.random_state), self.good, self.miss_rate)
+            )
 
     def iter_predict(self, X: Iterable[Any], *, every: float | None = None) -> Iterator[Prediction]:
         """Stream a `Prediction` for each item. One that cannot be read has its `error` set.
@@ -67,12 +85,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         With `every`, a clip gets one for each stretch of so many seconds.
         """
         check_is_fitted(self)
-        return with_threads(self.n_jobs, self.model_.predictions(as_items(X), every))
+        return self._resources().behind(self.model_.predictions(as_items(X), every))
 
     def predict_proba(self, X: Iterable[Any]) -> Floats:
         """Probabilities in the order of `classes_`, calibrated as if all were equally common."""
         check_is_fitted(self)
-        with limit_threads(self.n_jobs):
+        with self._resources().in_use():
             return self.model_.probabilities(list(as_items(X)))
 
     def predict(self, X: Iterable[Any]) -> Array:
@@ -83,8 +101,20 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def transform(self, X: Iterable[Any]) -> Floats:
         """The descriptor of each item, as a row."""
         check_is_fitted(self)
-        with limit_threads(self.n_jobs):
+        with self._resources().in_use():
             return self.model_.describer.all(list(as_items(X))).values
+
+    def map(
+        self, picture: Any, *, window: int | None = None, scale: float | None = None
+    ) -> LabelMap:
+        """Which class is where in a picture that holds several.
+
+        The picture is first resized by `scale`, by default as the training pictures were. A larger
+        `window`, in the picture's own pixels, gives surer answers and rounder borders.
+        """
+        check_is_fitted(self)
+        with self._resources().in_use():
+            return map_picture(self.model_, next(iter(as_items([picture]))), window, scale)
 
     def save(self, path: PathLike) -> None:
         """Write the model file. An older one at `path` stays whole until the new one is."""
@@ -92,11 +122,16 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         save_model(self.model_, path)
 
 
-def load(path: PathLike, *, n_jobs: int | None = None) -> Classifier:
-    """The `Classifier` in a model file. Loading runs no code from the file."""
-    model = load_model(path)
-    recipe, seed = model.recipe, model.summary.seed
-    settings = recipe.settings()
-    return Classifier(recipe.name, settings=settings, n_jobs=n_jobs, random_state=seed)._adopt(
-        model
+def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Classifier:
+    """The `Classifier` in a model file. Loading runs no code from the file.
+
+    `settings` gives a model's feature `function` again, or moves its `backbone` or `device`.
+    """
+    model = load_model(path, settings)
+    recipe, rule = model.recipe, model.summary.inspection
+    classifier = Classifier(
+        recipe.name, settings=recipe.settings(), random_state=model.summary.seed
     )
+    if rule:
+        classifier.set_params(good=rule.good, miss_rate=rule.miss_rate)
+    return classifier._adopt(model)

@@ -1,7 +1,7 @@
 """A trained model."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -9,42 +9,55 @@ import numpy as np
 from msgspec import Struct
 
 from covdesc._errors import InputError, MediaError
-from covdesc._runtime.pool import imap
+from covdesc._runtime.cluster import spread
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Arrays, Floats
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.heads.svm import Machine
+from covdesc.heads.machine import Machine
 from covdesc.media.clips import Clips
 from covdesc.models.describing import Describer
+from covdesc.models.inspection import Inspection
 from covdesc.models.recipe import Recipe
-
-Label = str | bool | int | float
 
 
 class Summary(Struct, frozen=True):
     """What a model was trained on."""
 
-    classes: list[Label]
+    classes: list[str | bool | int | float]
     class_sizes: list[int]
+    typical_shape: tuple[int, int]
+    """The median height and width of the items as given."""
     seed: int
     held_out_balanced_accuracy: float | None
     """On the folds that chose C and gamma, so a little flattering."""
+    inspection: Inspection | None = None
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """The answer for one item. Where `error` is set, the other answers are None or empty."""
+    """The answer for one item.
+
+    - `label` is the most probable class. `probabilities` has every class, most probable first.
+    - `novelty` is above 1, and `novel` true, where the item is unlike all the training items.
+    - `passed` is set if the model has a good class and a threshold.
+    - `start` and `end` are seconds, where the answer is for a stretch of a clip.
+    - `error` says why the item could not be read; the other answers are then None or empty.
+    """
 
     path: str
-    label: Any
-    probability: float | None
-    probabilities: dict[Any, float]
-    """Of every class, most probable first."""
-    error: str | None = None
+    label: Any = None
+    probability: float | None = None
+    probabilities: dict[Any, float] = field(default_factory=dict)
+    novelty: float | None = None
+    passed: bool | None = None
     start: float | None = None
-    """With `end`, in seconds, where the answer is for a stretch of a clip."""
     end: float | None = None
+    error: str | None = None
+
+    @property
+    def novel(self) -> bool | None:
+        return None if self.novelty is None else self.novelty > 1
 
 
 class Model:
@@ -60,33 +73,44 @@ class Model:
 
     def _prediction(self, item: Item, descriptor: Descriptors | MediaError) -> Prediction:
         if isinstance(descriptor, MediaError):
-            return Prediction(item.name, None, None, {}, str(descriptor))
+            return Prediction(item.name, error=str(descriptor))
         if not self.machine.takes(descriptor):
-            fault = f"{item.name} has other channels or regions than the training items"
-            return Prediction(item.name, None, None, {}, fault)
-        chances = self.machine.probabilities(descriptor)[0]
-        order = np.argsort(-chances, kind="stable")
+            return Prediction(
+                item.name,
+                error=f"{item.name} has other channels or regions than the training items",
+            )
+        (chances,), (novelty,) = self.machine.answers(descriptor)
+        order, rule = np.argsort(-chances, kind="stable"), self.summary.inspection
         ranked = dict(zip(self.classes[order].tolist(), chances[order].tolist(), strict=True))
-        return Prediction(item.name, *next(iter(ranked.items())), ranked)
+        passed = ranked[rule.good] > rule.threshold if rule else None
+        label, probability = next(iter(ranked.items()))
+        return Prediction(item.name, label, probability, ranked, float(novelty), passed)
+
+    def predict(self, item: Item) -> Prediction:
+        return self._prediction(item, self.describer(item))
 
     def _along(self, reader: Clips, seconds: float, item: Item) -> Iterator[Prediction]:
         try:
             for stretch in reader.stretches(item.source, seconds):
-                answer = self._prediction(item, self.describer.of_media(stretch))
+                answer = self._prediction(
+                    item, Descriptors.of_one(self.describer.parts_of(stretch))
+                )
                 yield replace(answer, start=stretch.start, end=stretch.end)
         except MediaError as error:
-            yield self._prediction(item, MediaError(f"{item.name} {error}"))
+            yield self._prediction(item, item.fault(error))
 
     def predictions(
         self, items: Iterable[Item], every: float | None = None
     ) -> Iterator[Prediction]:
         """In order, as they are ready, and in memory that does not grow with their number."""
+        self.recipe.features.settled()  # A wrong backbone is one error, not one an item.
         if every is None:
-            return imap(lambda item: self._prediction(item, self.describer(item)), items)
+            yield from spread(self.predict, items)
+            return
         if not isinstance(reader := self.recipe.reader, Clips):
             raise InputError("only a model of clips can answer every so many seconds")
         reader.check_stretch(every)
-        return chain.from_iterable(self._along(reader, every, item) for item in items)
+        yield from chain.from_iterable(self._along(reader, every, item) for item in items)
 
     def probabilities(self, items: Sequence[Item]) -> Floats:
         """In the order of `classes`. The first fault is raised."""

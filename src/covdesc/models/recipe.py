@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, get_args, get_origin
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -56,6 +56,11 @@ class Recipe:
             flat |= {role: kind, **msgspec.structs.asdict(stage)}
         return flat
 
+    def purpose(self, what: str) -> str | None:
+        """Names something that depends on all but the head, for the cache; None if nothing can."""
+        stages = self.reader, self.features, self.regions, self.encoder
+        return f"{what} {stages!r}" if all(stage.cacheable for stage in stages) else None
+
     def regions_of(self, media: Any) -> Iterator[tuple[Stack, Pooling]]:
         """The covariances of what the reader returned, some at a time."""
         for features in self.features.maps(media):
@@ -81,7 +86,7 @@ def make_stage(stage: type[Stage], settings: Mapping[str, Any]) -> Any:
             value = value.item() if isinstance(value, np.generic) else value
             if isinstance(value, str) and value == AUTO and field.default is None:
                 value = None
-            if get_origin(get_args(field.type)[0]) is tuple:
+            if value is not None and "tuple[" in str(field.type):
                 value = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
             try:
                 values[field.name] = msgspec.convert(_spelt_out(value), field.type, strict=False)

@@ -1,6 +1,8 @@
 """The model file: safetensors, with a JSON header and a checksum. Loading runs no code."""
 
 import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import safetensors.numpy
 
 from covdesc import __version__
 from covdesc._errors import InputError, ModelFileError, OutputError
+from covdesc._runtime.cache import digest_of_arrays
 from covdesc._runtime.files import PathLike, check_writable, replacing
 from covdesc._stage import stored
 from covdesc._types import Arrays
@@ -41,11 +44,7 @@ class _Header(_Format):
 
 
 def _checksum(header: str, tensors: Arrays) -> str:
-    digest = hashlib.sha256(header.encode())
-    for name, tensor in sorted(tensors.items()):
-        digest.update(f"{name} {tensor.dtype} {tensor.shape}".encode())
-        digest.update(tensor.ravel().data)
-    return digest.hexdigest()
+    return hashlib.sha256((header + digest_of_arrays(tensors)).encode()).hexdigest()
 
 
 def check_model_target(path: PathLike) -> None:
@@ -57,7 +56,7 @@ def check_model_target(path: PathLike) -> None:
 
 def save_model(model: Model, path: PathLike) -> None:
     stages = {
-        role: _StoredStage(kind, stage.version, msgspec.structs.asdict(stage))
+        role: _StoredStage(kind, stage.version, stage.saved())
         for role, kind, stage in model.recipe.stages()
     }
     header = _Header(FORMAT, __version__, model.recipe.name, stages, model.summary)
@@ -116,17 +115,41 @@ def _build(header: _Header, tensors: Arrays) -> Model:
     classes, sizes = header.summary.classes, header.summary.class_sizes
     if len(set(classes)) != len(sizes) or len(classes) != len(sizes) or len(classes) < 2:
         raise InputError("its classes are malformed")
+    rule = header.summary.inspection
+    if (
+        np.array(classes).tolist() != classes
+        or (rule and rule.good not in classes)
+        or min(header.summary.typical_shape) < 1
+    ):
+        raise InputError("its summary is malformed")
     stored(arrays["data"], "keys", np.uint64, None)
     model = Model(Recipe(header.recipe, **stages), arrays, header.summary)
     model.describer.coder  # noqa: B018 (building it checks the encoder's arrays)
     return model
 
 
-def load_model(path: PathLike) -> Model:
+def _with_portable(model: Model, settings: Mapping[str, Any]) -> Model:
+    stages = {role: stage for role, _, stage in model.recipe.stages()}
+    for key, value in settings.items():
+        if not (
+            role := next((role for role, stage in stages.items() if key in stage.portable), None)
+        ):
+            raise InputError(
+                f"{key!r} is not a setting that a trained {model.recipe.name} model can change"
+            )
+        before, stages[role] = stages[role], msgspec.structs.replace(stages[role], **{key: value})
+        if callable(value) and stages[role].saved() != before.saved():
+            raise InputError(f"the model was trained with another {key}: {before.saved()[key]}")
+    return Model(replace(model.recipe, **stages), model.arrays, model.summary)  # type: ignore[arg-type]
+
+
+def load_model(path: PathLike, settings: Mapping[str, Any] | None = None) -> Model:
+    """`settings` gives again what a file holds only the identity of: a function, or a backbone."""
     try:
         text, tensors = _read(path)
-        return _build(msgspec.json.decode(text, type=_Header), tensors)
+        model = _build(msgspec.json.decode(text, type=_Header), tensors)
     except ModelFileError as error:
         raise ModelFileError(f"{path} {error}") from error.__cause__
     except (InputError, msgspec.DecodeError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid model: {error}") from error
+    return _with_portable(model, settings) if settings else model

@@ -3,17 +3,20 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from covdesc._errors import InputError
+from covdesc._runtime.cache import cached, digest_of_arrays
 from covdesc._runtime.progress import log
 from covdesc._words import some_of
-from covdesc.data.splits import NEVER_HELD_OUT
+from covdesc.data.items import Item
 from covdesc.data.survey import Survey
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.sampling import sample_covariances
-from covdesc.media.sources import naming
+from covdesc.heads.fitting import fit_head
+from covdesc.models import inspection
 from covdesc.models.describing import Describer
 from covdesc.models.model import Model, Summary
 from covdesc.models.recipe import Recipe
@@ -25,40 +28,65 @@ def check_classes(data: Survey) -> None:
         raise InputError(f"there is only one class, {classes.item(0)!r}, and two are needed")
 
 
+def _stacks_of(recipe: Recipe, item: Item) -> Iterator[Stack]:
+    try:
+        yield from recipe.stacks(item.source)
+    except InputError as error:
+        raise item.fault(error) from error
+
+
 def learn_describer(recipe: Recipe, data: Survey, seed: int) -> Describer:
     """Everything before the head, fitted to `data`."""
-    recipe = replace(recipe, reader=recipe.reader.settled(data.glances))
-
-    def stacks_of(row: int) -> Iterator[Stack]:
-        with naming(data.items[row].name):
-            yield from recipe.stacks(data.items[row].source)
-
-    sample = partial(sample_covariances, stacks_of, data.keys().tolist(), seed=seed)
-    return Describer(recipe, recipe.encoder.learn(sample, seed))
-
-
-def train_head(describer: Describer, descriptors: Descriptors, data: Survey, seed: int) -> Model:
-    names, classes, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
-    fit = describer.recipe.head.fit(
-        descriptors, classes, data.groups, seed, describer.recipe.features.weightings
+    recipe = replace(
+        recipe, reader=recipe.reader.settled(data.glances), features=recipe.features.settled()
     )
-    checked = (fit.folds != NEVER_HELD_OUT).any()
-    accuracy = fit.trial.balanced_accuracy if checked else None
+    sample = partial(
+        sample_covariances, partial(_stacks_of, recipe), data.items, data.keys().tolist(), seed=seed
+    )
+    purpose = recipe.purpose(f"encoder {seed} {digest_of_arrays({'keys': data.keys()})}")
+    return Describer(recipe, cached(purpose, partial(recipe.encoder.learn, sample, seed)))
+
+
+def train_head(
+    describer: Describer,
+    descriptors: Descriptors,
+    data: Survey,
+    seed: int,
+    good: Any = None,
+    miss_rate: float = 0,
+) -> Model:
+    recipe = describer.recipe
+    names, classes, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
+    fit = fit_head(recipe.head, descriptors, classes, data.groups, seed, recipe.features.weightings)
+    rule = None
+    if good is not None:
+        number = inspection.class_number(names, good)
+        chances = fit.trial.calibration(fit.trial.scores)[:, number]
+        rule = inspection.set_threshold(
+            names.item(number), miss_rate, chances, classes[fit.held_out] == number
+        )
+    height, width = (
+        np.median([glance.shape for glance in data.glances], axis=0).astype(int).tolist()
+    )
+    accuracy = fit.trial.balanced_accuracy if len(fit.held_out) else None
+    summary = Summary(names.tolist(), sizes.tolist(), (height, width), seed, accuracy, rule)
     arrays = {
         "encoder": describer.learnt,
         "head": fit.arrays,
         "data": {"keys": np.sort(data.keys())},
     }
-    summary = Summary(names.tolist(), sizes.tolist(), seed, accuracy)
-    return Model(replace(describer.recipe, head=fit.settings), arrays, summary)
+    return Model(replace(recipe, head=fit.settings), arrays, summary)
 
 
-def train(recipe: Recipe, data: Survey, seed: int) -> Model:
+def train(
+    recipe: Recipe, data: Survey, seed: int, good: Any = None, miss_rate: float = 0.05
+) -> Model:
+    """With a `good` class, the model also holds the threshold for a `miss_rate`."""
     check_classes(data)
-    lone = [
-        c for c in np.unique(data.labels).tolist() if np.ptp(data.groups[data.labels == c]) == 0
-    ]
-    if lone:
+    classes = np.unique(data.labels)
+    if good is not None:
+        inspection.check_request(classes, good, miss_rate)
+    if lone := [c for c in classes.tolist() if np.ptp(data.groups[data.labels == c]) == 0]:
         log.warning("Learnt but not checked, having one item or group each: %s", some_of(lone, 10))
     describer = learn_describer(recipe, data, seed)
-    return train_head(describer, describer.all(data.items), data, seed)
+    return train_head(describer, describer.all(data.items), data, seed, good, miss_rate)

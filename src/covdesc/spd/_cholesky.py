@@ -184,7 +184,7 @@ def midpoint_logdets(
     The Cholesky factors go to `factors[rows]`, if that is given.
     """
     logdets = np.empty(len(rows))
-    room = scratch(padded(dim) + packed_length(dim)).view(precision)
+    room: Floats = scratch(padded(dim) + packed_length(dim)).view(precision)
     factors = np.empty((0, 0)) if factors is None else factors
     _factorise_midpoints(x, rows, y, others, padded(dim), room, logdets, factors)
     return logdets

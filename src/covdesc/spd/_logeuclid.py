@@ -10,9 +10,6 @@ class LogEuclidean(Euclidean):
     def prepare(self, stack: Stack) -> Stack:
         return logarithms(stack)
 
-    def logarithms(self, stack: Stack, prepared: Stack) -> Stack:
-        return prepared
-
     def restore(self, x: Stack) -> Floats:
         return gram(half_exponentials(x.matrices()))
 

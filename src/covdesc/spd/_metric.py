@@ -10,7 +10,6 @@ import numpy as np
 from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import packed_length
-from covdesc.spd._spectral import logarithms
 from covdesc.spd._stack import Stack, batches
 
 Estimator: TypeAlias = Callable[[Stack, Ints, Ints], tuple[Floats, Floats]]
@@ -30,10 +29,6 @@ class Metric(ABC):
     def prepare(self, stack: Stack) -> Stack:
         """The form in which this metric keeps matrices."""
         return stack
-
-    def logarithms(self, stack: Stack, prepared: Stack) -> Stack:
-        """The logarithms of a stack, which a metric may have found while preparing it."""
-        return logarithms(stack)
 
     def restore(self, x: Stack) -> Floats:
         """The full matrices that `prepare` took."""

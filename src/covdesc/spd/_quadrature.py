@@ -42,7 +42,7 @@ def rules() -> tuple[Floats, Floats]:
     periods = 2 * np.pi**2 * nodes / (_DIGITS * np.log(10))
     table = np.tile([1.0, 0.0], (RULES, MAX_NODES, 1))
     for rule, count, period in zip(table, nodes, periods, strict=True):
-        rule[:count] = np.transpose(_rule(count, period))
+        rule[:count] = np.transpose(_rule(int(count), period))
     n = np.arange(1, 20)[:, None]
     nome = np.exp(-periods)
     ratios = np.prod((1 + nome ** (2 * n - 1)) / (1 + nome ** (2 * n)), axis=0) ** 8 / (16 * nome)

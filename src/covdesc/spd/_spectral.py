@@ -52,6 +52,8 @@ def _log_of_gram(roots: Floats, rotate: bool) -> Floats:
 
 def logarithms(stack: Stack) -> Stack:
     """The packed logarithms."""
+    if "logarithms" in stack.derived:
+        return stack.derived["logarithms"]
     out = aligned(stack.values.shape)
 
     def fill(part: slice) -> None:
@@ -63,7 +65,7 @@ def logarithms(stack: Stack) -> Stack:
             out[rough] = _log_of_gram(triangles(factors(stack[rough])).mT, rotate=True)
 
     for_each(fill, batches(len(stack), stack.dim, LOGARITHM_COST))
-    return Stack(out, stack.logdets, stack.dim)
+    return stack.derived.setdefault("logarithms", Stack(out, stack.logdets, stack.dim))
 
 
 def log_quotients(x: Stack, rows: Ints, y: Stack, others: Ints, rotate: bool = True) -> Floats:

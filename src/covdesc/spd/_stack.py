@@ -1,7 +1,7 @@
 """Stacks of packed matrices, and how users' arrays are checked on the way in."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NoReturn, Self
 
 import numpy as np
@@ -39,6 +39,8 @@ class Stack:
     values: Floats
     logdets: Floats
     dim: int
+    derived: dict[str, "Stack"] = field(default_factory=dict, repr=False)
+    """What was worked out from it, kept for the next who asks."""
 
     @classmethod
     def empty(cls, count: int, dim: int) -> Self:
@@ -63,6 +65,7 @@ class Stack:
 
     def __setitem__(self, rows: slice | Ints, other: Self) -> None:
         self.values[rows], self.logdets[rows] = other.values, other.logdets
+        self.derived.clear()
 
     def matrices(self) -> Floats:
         return unpack(self.values, self.dim)

@@ -13,6 +13,7 @@ from covdesc._errors import InputError
 from covdesc._runtime.pool import imap, limit_threads, serial_blas
 from covdesc._seeds import seed_of
 from covdesc._types import Floats
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import Encoder, encode
 from covdesc.encoding.kmeans import Start
 from covdesc.encoding.sampling import sample_covariances
@@ -62,7 +63,7 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
             partial(_stacks, X, checked_list(X[0], "X[0]").dim),
         )
         with limit_threads(self.n_jobs):
-            sample = partial(sample_covariances, stacks_of, range(len(X)), seed=seed)
+            sample = partial(sample_covariances, stacks_of, range(len(X)), range(len(X)), seed=seed)
             self.codebook_, self._encoder = encoder.learn(sample, seed)["codebook"], encoder
         return self
 
@@ -73,7 +74,9 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
             coder = self._encoder.coder({"codebook": self.codebook_})
             stacks_of = partial(_stacks, X, self.codebook_.shape[-1])
             rows = imap(
-                lambda row: encode(coder, zip(stacks_of(row), [Pooling()], strict=True)).values[0],
+                lambda row: Descriptors.of_one(
+                    encode([coder], zip(stacks_of(row), [Pooling()], strict=True))[0]
+                ).values[0],
                 range(len(X)),
             )
             return np.array(list(rows))

@@ -15,8 +15,10 @@ from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
 from covdesc.data.items import column
 from covdesc.encoding.descriptors import Descriptors
+from covdesc.heads.fitting import fit_head
+from covdesc.heads.machine import Machine
 from covdesc.heads.scaling import Scaling
-from covdesc.heads.svm import Machine, Svm
+from covdesc.heads.svm import Svm
 from covdesc.models.recipe import make_stage
 from covdesc.spd._layout import vectorised
 from covdesc.spd._stack import Matrices
@@ -79,7 +81,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             np.arange(len(labels)) if groups is None else column(groups, "groups", len(labels))
         )
         with limit_threads(self.n_jobs):
-            fit = head.fit(descriptors, classes, ids, seed_of(self.random_state))
+            fit = fit_head(head, descriptors, classes, ids, seed_of(self.random_state))
             self._machine = Machine(fit.settings, fit.arrays, len(names))
         self._head, self.classes_ = fit.settings, names
         self.C_, self.gamma_ = fit.settings.C, fit.settings.gamma

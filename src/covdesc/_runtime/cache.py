@@ -1,0 +1,112 @@
+"""A folder of results, keyed by everything that they depend on.
+
+The key covers covdesc's own source and its decoders' versions, so an entry is never stale. Entries
+appear whole or not at all and carry a checksum, so runs can share a folder or be killed.
+"""
+
+import hashlib
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from stat import S_ISREG
+
+import numpy as np
+import safetensors.numpy
+
+from covdesc._types import Arrays
+
+folder: ContextVar[Path | None] = ContextVar("cache", default=None)
+
+_LIBRARIES = (
+    "numpy",
+    "numba",
+    "pillow",
+    "pillow-heif",
+    "imagecodecs",
+    "tifffile",
+    "av",
+    "torch",
+    "transformers",
+)
+
+
+@cache
+def _software() -> bytes:
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
+        digest.update(path.read_bytes())
+    for library in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            digest.update(f"{library} {metadata.version(library)}".encode())
+    return digest.digest()
+
+
+def digest_of_arrays(arrays: Arrays) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(arrays.items()):
+        digest.update(f"{name} {array.dtype} {array.shape}".encode())
+        digest.update(array.ravel().data)
+    return digest.hexdigest()
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    about = path.stat()
+    return S_ISREG(about.st_mode), about.st_ino, about.st_size, about.st_mtime_ns, about.st_ctime_ns
+
+
+def _store(entry: Path, arrays: Arrays) -> None:
+    # safetensors sorts the names, so each carries its place.
+    data = safetensors.numpy.save(
+        {f"{i:04} {n}": np.ascontiguousarray(a) for i, (n, a) in enumerate(arrays.items())}
+    )
+    draft = entry.with_suffix(f".{secrets.token_hex(8)}.part")
+    try:
+        entry.parent.mkdir(exist_ok=True)
+        draft.write_bytes(hashlib.sha256(data).digest() + data)
+        draft.replace(entry)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def cached(purpose: str | None, compute: Callable[[], Arrays], source: object = None) -> Arrays:
+    """`compute()`, which depends only on `purpose` and on the content of the file `source`, if any.
+
+    With no purpose, a source that is no file, or no cache in use, it is just computed.
+    """
+    if (
+        (root := folder.get()) is None
+        or purpose is None
+        or not isinstance(source, str | os.PathLike | None)
+    ):
+        return compute()
+    digest, path, before = (
+        hashlib.sha256(_software() + purpose.encode()),
+        source and Path(source),
+        None,
+    )
+    if path:
+        with suppress(OSError):
+            if (stamp := _stamp(path))[0]:
+                with path.open("rb") as file:
+                    digest.update(
+                        hashlib.file_digest(file, "sha256").digest() + os.fsencode(path.suffix)
+                    )
+                before = stamp
+        if before is None:
+            return compute()  # Reading it will say what is wrong.
+    entry = root / digest.hexdigest()[:2] / digest.hexdigest()[2:]
+    with suppress(OSError):
+        if (data := entry.read_bytes())[:32] == hashlib.sha256(data[32:]).digest():
+            return {
+                name[5:]: array for name, array in sorted(safetensors.numpy.load(data[32:]).items())
+            }
+    arrays = compute()
+    with suppress(OSError):  # A full cache costs time, not the result.
+        if not path or _stamp(path) == before:
+            _store(entry, arrays)
+    return arrays

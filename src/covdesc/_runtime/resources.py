@@ -1,0 +1,57 @@
+"""The threads, cache and cluster that a job runs on. None of them changes a result."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from covdesc._errors import OutputError
+from covdesc._runtime import cache, cluster
+from covdesc._runtime.files import PathLike
+from covdesc._runtime.pool import limit_threads
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Resources:
+    n_jobs: int | None = None
+    cache: PathLike | None = None
+    scheduler: Any = None
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.enter_context(limit_threads(self.n_jobs))
+            if self.cache is not None:
+                folder = Path(self.cache).absolute()
+                try:
+                    folder.mkdir(parents=True, exist_ok=True)
+                    tempfile.TemporaryFile(dir=folder).close()
+                except OSError as error:
+                    raise OutputError(
+                        f"cannot use {self.cache} as a cache: {error.strerror}"
+                    ) from error
+                stack.callback(cache.folder.reset, cache.folder.set(folder))
+            if self.scheduler is not None:
+                client = stack.enter_context(cluster.connected(self.scheduler))
+                stack.callback(cluster.client.reset, cluster.client.set(client))
+            yield
+
+    def behind(self, results: Iterator[T]) -> Iterator[T]:
+        """Use them for the work behind an iterator, and not for its consumer's."""
+
+        def produce() -> Any:
+            with self.in_use():
+                yield from results
+
+        context, producer = copy_context(), produce()
+        try:
+            while step := context.run(list, islice(producer, 1)):
+                yield step[0]
+        finally:
+            context.run(producer.close)

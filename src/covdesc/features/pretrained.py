@@ -1,0 +1,81 @@
+"""A pretrained network's feature maps as channels."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, ClassVar, Self
+
+import numpy as np
+from msgspec.structs import replace
+
+from covdesc._errors import InputError
+from covdesc._stage import setting
+from covdesc._types import Floats
+from covdesc.features.backbones import Backbone, load_backbone
+from covdesc.features.maps import FeatureMap, Features, Pooling
+from covdesc.media.resizing import resize
+
+_LEAST_SIDE = 224
+_LONGEST_ASPECT = 4
+
+_MEANING = {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "middle": 0.15}
+_SURFACE = {"summary": 0.15, "last": 0.25, "middle": 0.4, "middle/mean": 0.2}
+_DEFECTS = {"last": 0.3, "middle": 0.3, "last/peak": 0.2, "middle/peak": 0.2}
+
+
+@cache
+def _projection(before: int, after: int) -> Floats:
+    """Random signs. NumPy promises that this legacy generator's stream never changes."""
+    signs = np.random.RandomState(0).randint(2, size=(before, after)) * 2 - 1
+    return np.asarray(signs / math.sqrt(before), np.float32)
+
+
+class Pretrained(Features, frozen=True):
+    """A middle layer and the last, each projected to a few channels, beside their pooled features."""
+
+    mixes_sizes: ClassVar[bool] = True
+    weightings: ClassVar[tuple[dict[str, float], ...]] = (_MEANING, _SURFACE, _DEFECTS)
+    portable: ClassVar[tuple[str, ...]] = ("backbone", "device")
+
+    backbone: Annotated[str, setting("a Hugging Face model's name or folder")] = (
+        "facebook/dinov2-small"
+    )
+    weights: Annotated[str, setting("digest of the backbone's weights")] | None = None
+    device: Annotated[str, setting("auto, cpu or cuda")] = "auto"
+    side: Annotated[int, setting("pictures are reduced to about this square's area", 64, 2048)] = (
+        308
+    )
+    channels: Annotated[int, setting("channels that a layer is projected to", 2, 512)] = 127
+
+    def saved(self) -> dict[str, object]:
+        return super().saved() | {"device": "auto"}  # The device belongs to the machine.
+
+    def _network(self) -> Backbone:
+        network = load_backbone(self.backbone, self.device)
+        if self.weights not in (None, network.identity):
+            raise InputError(
+                f"the backbone {self.backbone!r} has other weights than those the model was trained on"
+            )
+        return network
+
+    def settled(self) -> Self:
+        return replace(self, weights=self._network().identity)
+
+    def maps(self, media: Floats) -> Iterator[FeatureMap]:
+        network, (height, width, _) = self._network(), media.shape
+        side = min(self.side, max(_LEAST_SIDE, math.sqrt(height * width)))
+        stretch = math.sqrt(min(max(height / width, 1 / _LONGEST_ASPECT), _LONGEST_ASPECT))
+        rows, columns = (
+            max(1, round(side * s / network.patch)) * network.patch for s in (stretch, 1 / stretch)
+        )
+        middle, last, summary = network(resize(media, rows, columns))
+        for name, layer, vectors in ("middle", middle, {}), ("last", last, {"summary": summary}):
+            # Each sample gets one length, since a few tokens of a transformer are huge.
+            layer = layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12)
+            vectors |= {
+                f"{name}/mean": layer.mean(axis=(0, 1)),
+                f"{name}/peak": np.ptp(layer, axis=(0, 1)),
+            }
+            if layer.shape[2] > self.channels:
+                layer = layer @ _projection(layer.shape[2], self.channels)
+            yield FeatureMap([layer], layer.shape[2], len(layer), Pooling(name, vectors=vectors))

@@ -1,0 +1,77 @@
+"""A solver whose cost grows linearly with the items: least squares on a kernel to landmarks.
+
+The scores are sums of kernel values to a fixed sample of the items (Nystrom's method), as an SVM's
+are to its support vectors. Each fold's normal equations are summed once and serve every ridge.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from covdesc._runtime.pool import imap, spans
+from covdesc._runtime.progress import track
+from covdesc._types import Floats, Ints
+from covdesc.data.splits import NEVER_HELD_OUT
+from covdesc.heads.calibration import balancing_weights
+from covdesc.heads.search import Trial, judge
+
+_ROWS_AT_ONCE = 512
+_RIDGES = (1.0, 0.1, 0.01)
+"""In units of the items' variance in the kernel's feature space."""
+
+
+def choose_landmarks(classes: Ints, count: int, seed: int) -> Ints:
+    """A sample that takes from every class in turn."""
+    order = np.random.default_rng(seed).permutation(len(classes))
+    order = order[np.argsort(classes[order], kind="stable")]
+    turns = np.arange(len(order)) - np.searchsorted(classes[order], classes[order])
+    return np.sort(order[np.argsort(turns, kind="stable")[: max(count, classes.max() + 1)]])
+
+
+def solve(
+    kernel_of: Callable[[Ints], Floats], landmarks: Ints, classes: Ints, folds: Ints, gamma: float
+) -> tuple[Floats, Floats, Trial]:
+    """Duals (landmark, class), biases (1, class) and the best trial.
+
+    `kernel_of(rows)` gives the kernel values from some items to the landmarks.
+    """
+    size, weights = int(classes.max()) + 1, balancing_weights(classes)
+    own = kernel_of(landmarks).astype(np.float64)
+    centre, variance = own.mean(axis=0), max(own.diagonal().mean() - own.mean(), 1e-30)
+    spectrum, axes = np.linalg.eigh(own - centre - centre[:, None] + centre.mean())
+    kept = spectrum > 1e-4 * variance
+    whitener = (axes[:, kept] / np.sqrt(spectrum[kept])).astype(np.float32)
+    features = np.ones((len(classes), whitener.shape[1] + 1), np.float32)
+
+    def sums(rows: Ints) -> tuple[int, Floats]:
+        features[rows, :-1] = (kernel_of(rows) - centre.astype(np.float32)) @ whitener
+        targets = np.where(classes[rows, None] == np.arange(size), 1, -1)
+        both = np.hstack([features[rows], targets], dtype=np.float32)
+        return folds[rows[0]], (features[rows].T * weights[rows].astype(np.float32)) @ both
+
+    members = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    batches = [rows[part] for rows in members for part in spans(len(rows), _ROWS_AT_ONCE)]
+    width = features.shape[1]
+    normal = {fold: np.zeros((width, width + size)) for fold in np.unique(folds)}
+    for fold, part in track(imap(sums, batches), "Comparing with landmarks", len(batches)):
+        normal[fold] += part
+    whole = sum(normal.values(), np.zeros((width, width + size)))
+
+    def fit(equations: Floats, ridge: float) -> Floats:
+        penalty = np.diag(np.append(np.full(width - 1, ridge * variance), 1e-9))
+        return np.linalg.solve(equations[:, :width] + penalty, equations[:, width:])
+
+    def attempt(ridge: float) -> Trial:
+        scores = np.zeros((len(classes), size))
+        for fold in set(normal) - {NEVER_HELD_OUT}:
+            scores[folds == fold] = features[folds == fold] @ fit(
+                whole - normal[fold], ridge
+            ).astype(np.float32)
+        return judge(classes, folds, gamma, 1 / (ridge * variance), scores)
+
+    ridge, best = min(
+        zip(_RIDGES, imap(attempt, _RIDGES), strict=True), key=lambda pair: pair[1].badness
+    )
+    solution = fit(whole, ridge)
+    duals = (whitener @ solution[:-1]).astype(np.float32)
+    return duals, (solution[-1] - centre @ duals)[None], best

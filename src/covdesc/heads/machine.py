@@ -1,0 +1,66 @@
+"""A fitted head."""
+
+import numpy as np
+
+from covdesc._errors import InputError
+from covdesc._stage import stored
+from covdesc._types import Arrays, Floats
+from covdesc.encoding.descriptors import Descriptors
+from covdesc.heads import novelty
+from covdesc.heads.calibration import softmax
+from covdesc.heads.scaling import Scaler
+from covdesc.heads.scoring import Scorer
+from covdesc.heads.svm import Svm
+
+
+class Machine:
+    """Built from arrays that it checks, since kernels will trust their shapes."""
+
+    def __init__(self, head: Svm, arrays: Arrays, class_count: int) -> None:
+        self._head, self._parts = head, stored(arrays, "parts", np.int64, None).tolist()
+        if min(self._parts, default=0) < 1 or (head.needs_matrices and len(set(self._parts)) > 1):
+            raise InputError("its array 'parts' is malformed")
+        self._calibration = stored(arrays, "calibration", np.float64, 1 + class_count)
+        self._biases = stored(
+            arrays, "biases", np.float64, class_count if head.pairwise else 1, class_count
+        )
+        self._novelty = stored(
+            arrays, "novelty", np.float64, class_count if head.by_distances else 1
+        )
+        self._scaler = Scaler.from_stored(arrays, sum(self._parts))
+        shape = class_count if head.keeps_weights else None, self._scaler.length or sum(self._parts)
+        points = stored(arrays, "points", np.float64 if head.is_curved else np.float32, *shape)
+        self._space = head.space(points, len(self._parts))
+        if not head.keeps_weights:
+            duals = stored(arrays, "duals", np.float32, len(points), class_count)
+            self._owners = stored(arrays, "owners", np.int64, len(points))
+            if not len(points) or not np.isin(self._owners, np.arange(class_count)).all():
+                raise InputError("its array 'owners' is malformed")
+            self._scorer = Scorer(self._owners, duals, self._biases)
+
+    def takes(self, descriptors: Descriptors) -> bool:
+        return bool(list(descriptors.parts.values()) == self._parts)
+
+    def points(self, descriptors: Descriptors) -> Floats:
+        """Descriptors as the kernel sees them."""
+        if not self.takes(descriptors):
+            raise InputError("the items have other channels or regions than those in training")
+        return self._head.points(self._head.vectors(descriptors), self._scaler)
+
+    def answers(self, descriptors: Descriptors) -> tuple[Floats, Floats]:
+        """Each item's class probabilities, and its novelty."""
+        compared = self._space.against(self.points(descriptors))
+        values = self._head.kernel_values(compared, self._head.gamma or 1)
+        scores = (
+            values + self._biases
+            if self._head.keeps_weights
+            else self._scorer(values, np.arange(len(values)))
+        )
+        if self._head.by_distances:
+            strangeness = novelty.by_distance(compared, self._owners, self._novelty)
+        else:
+            strangeness = novelty.by_score(scores, self._novelty)
+        return softmax(self._calibration[0] * scores + self._calibration[1:]), strangeness
+
+    def probabilities(self, descriptors: Descriptors) -> Floats:
+        return self.answers(descriptors)[0]

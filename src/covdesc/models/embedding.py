@@ -1,0 +1,80 @@
+"""Writing descriptors with their paths, in memory that does not grow with their number."""
+
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from importlib.util import find_spec
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from covdesc._errors import InputError, MediaError
+from covdesc._runtime.files import PathLike, replacing
+from covdesc._runtime.memory import Spill
+from covdesc._runtime.pool import spans
+from covdesc._runtime.progress import log
+from covdesc._types import Floats
+from covdesc.data.items import Item
+from covdesc.data.walking import tidy
+from covdesc.models.model import Model
+
+_BATCH_BYTES = 1 << 25
+
+
+def _batches(vectors: Spill) -> Iterator[tuple[slice, Floats]]:
+    for part in spans(vectors.count, max(1, _BATCH_BYTES // (4 * max(1, vectors.length)))):
+        yield part, vectors.take(np.arange(part.start, part.stop))
+
+
+def _write_npz(file: BinaryIO, paths: list[str], vectors: Spill) -> None:
+    header = {
+        "descr": vectors.dtype.str,
+        "fortran_order": False,
+        "shape": (vectors.count, vectors.length),
+    }
+    with zipfile.ZipFile(file, "w") as archive:
+        with archive.open("paths.npy", "w", force_zip64=True) as member:
+            np.save(member, np.array(paths, str))
+        with archive.open("vectors.npy", "w", force_zip64=True) as member:
+            np.lib.format.write_array_header_2_0(member, header)
+            for _, batch in _batches(vectors):
+                member.write(batch.data.cast("B"))
+
+
+def _write_parquet(file: BinaryIO, paths: list[str], vectors: Spill) -> None:
+    import pyarrow as arrow
+    from pyarrow.parquet import ParquetWriter
+
+    schema = arrow.schema(
+        {"path": arrow.string(), "vector": arrow.list_(arrow.float32(), vectors.length)}
+    )
+    with ParquetWriter(file, schema, use_dictionary=False) as writer:
+        for part, batch in _batches(vectors):
+            rows = arrow.FixedSizeListArray.from_arrays(batch.ravel(), vectors.length)
+            writer.write_table(
+                arrow.table([[tidy(path) for path in paths[part]], rows], schema=schema)
+            )
+
+
+def write_embeddings(model: Model, items: Iterable[Item], path: PathLike) -> int:
+    """Write an .npz or .parquet file. Unreadable items are logged and left out; returns how many."""
+    writers = {".npz": _write_npz, ".parquet": _write_parquet}
+    if (write := writers.get(Path(path).suffix.lower())) is None:
+        raise InputError(f"the output must end in .npz or .parquet, unlike {path}")
+    if write is _write_parquet and not find_spec("pyarrow"):
+        raise InputError("Parquet needs the extra 'parquet': pip install 'covdesc[parquet]'")
+    model.recipe.features.settled()
+    paths, faults = [], 0
+    with replacing(path) as file, closing(Spill(_BATCH_BYTES)) as vectors:
+        for item, found in model.describer.each(items):
+            if isinstance(found, MediaError):
+                faults += 1
+                log.error("%s", found)
+            else:
+                paths.append(item.name)
+                vectors.append(found.values.astype(np.float32))
+        if not paths:
+            raise InputError("nothing could be read, so nothing was written")
+        write(file, paths, vectors)
+    return faults

@@ -1,0 +1,83 @@
+"""Axes, colours, labels and saving."""
+
+import io
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from matplotlib import colormaps, rc_context
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from covdesc._errors import InputError
+from covdesc._runtime.files import PathLike, check_writable, replacing
+from covdesc._types import Floats
+
+Axes: TypeAlias = Any
+
+INK = "#1f5fa8"
+_FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
+_LONGEST_LABEL = 28
+
+
+def or_new(ax: Axes | None) -> Axes:
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """One that needs no screen and that pyplot does not hold on to."""
+    return Figure((width, height), layout="constrained")
+
+
+def colours(count: int) -> Floats:
+    """Up to 20 distinct colours, which then repeat."""
+    return np.asarray(colormaps["tab20"](np.r_[0:20:2, 1:20:2])[np.arange(count) % 20])
+
+
+def plain(label: object) -> str:
+    """A label that is short, and that Matplotlib will not take for mathematics."""
+    text = "".join(c if c.isprintable() else "?" for c in str(label))
+    return (text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…").replace(
+        "$", r"\$"
+    )
+
+
+def side_legend(ax: Axes, labels: Sequence[str], shades: Floats) -> None:
+    handles = [Patch(color=tuple(shade)) for shade in shades]
+    ax.legend(
+        handles,
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(1.01, 1),
+        frameon=False,
+        borderaxespad=0,
+        ncols=1 + len(labels) // 25,
+    )
+
+
+def rendered(figure: Figure, kind: str) -> bytes:
+    """In SVG, text stays text, so that the viewer's fonts supply any script."""
+    out = io.BytesIO()
+    with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(out, format=kind, dpi=130, bbox_inches="tight")
+    return out.getvalue()
+
+
+def check_target(path: PathLike, inputs: Sequence[PathLike]) -> None:
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(
+            f"the picture's name must end in one of {', '.join(_FORMATS)}, unlike {path}"
+        )
+    check_writable(path, inputs)
+
+
+def save(figure: Figure, path: PathLike) -> None:
+    with replacing(path) as file:
+        file.write(rendered(figure, Path(path).suffix[1:].lower()))

@@ -1,0 +1,83 @@
+"""Plots over a picture."""
+
+from collections.abc import Sequence
+
+from matplotlib import patheffects
+from matplotlib.patches import Rectangle
+
+from covdesc._types import Floats
+from covdesc.detection.detector import Detection, Detector, read_whole
+from covdesc.media.resizing import rescale
+from covdesc.media.sources import Source
+from covdesc.models.mapping import LabelMap
+from covdesc.plot._canvas import Axes, colours, or_new, plain, side_legend
+
+_LONGEST_SIDE = 1600
+_MOST_LABELS = 20
+
+
+def _show(ax: Axes, picture: Floats) -> tuple[float, ...]:
+    """Draw a picture in its own pixels' coordinates, and return those."""
+    extent = (0, picture.shape[1], picture.shape[0], 0)
+    ax.imshow(
+        rescale(picture, min(1, _LONGEST_SIDE / max(picture.shape))).clip(0, 1), extent=extent
+    )
+    ax.set_axis_off()
+    return extent
+
+
+def detections(scene: Source, found: Sequence[Detection], *, ax: Axes | None = None) -> Axes:
+    """The scene with a box and its distance for each match; the best is green."""
+    ax, outline = or_new(ax), [patheffects.withStroke(linewidth=3, foreground="black")]
+    _show(ax, read_whole(scene, "scene"))
+    for rank, match in enumerate(found):
+        style = {"color": "#ffd23f" if rank else "#3dff74", "path_effects": outline}
+        ax.add_patch(
+            Rectangle(
+                (match.x, match.y), match.width, match.height, fill=False, linewidth=1.5, **style
+            )
+        )
+        if rank < _MOST_LABELS:
+            ax.annotate(
+                f"{match.distance:.2f}",
+                (match.x, match.y),
+                (0, 3),
+                textcoords="offset points",
+                fontsize=9,
+                **style,
+            )
+    return ax
+
+
+def distance_map(
+    detector: Detector, scene: Source, *, match: Detection | None = None, ax: Axes | None = None
+) -> Axes:
+    """The distance from the template to the window centred on each point, at the size of `match`."""
+    ax, picture = or_new(ax), read_whole(scene, "scene")
+    extent = (0, picture.shape[1], picture.shape[0], 0)
+    image = ax.imshow(detector.distance_map(picture, match=match), cmap="magma_r", extent=extent)
+    ax.set(xticks=[], yticks=[], facecolor="0.85")
+    ax.figure.colorbar(
+        image, cax=ax.inset_axes([1.02, 0, 0.03, 1]), label="Distance of the whole window"
+    )
+    return ax
+
+
+def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
+    """The picture in grey, tinted by class, with each class's share of it."""
+    ax, shares = or_new(ax), found.shares()
+    extent, step = (
+        _show(ax, found.picture.mean(axis=2, keepdims=True).repeat(3, axis=2)),
+        1 + max(found.labels.shape) // _LONGEST_SIDE,
+    )
+    present = [found.classes.tolist().index(label) for label in shares]
+    shades = colours(len(found.classes))
+    if len(shades) > _MOST_LABELS:  # Colours would repeat, so spend them on what is there.
+        shades[present] = colours(len(present))
+    ax.imshow(
+        shades[found.labels[::step, ::step]], extent=extent, alpha=0.5, interpolation="nearest"
+    )
+    side_legend(
+        ax, [f"{plain(label)}  {share:.0%}" for label, share in shares.items()], shades[present]
+    )
+    return ax

@@ -1,0 +1,78 @@
+"""One self-contained HTML page about an evaluation."""
+
+import base64
+import io
+from collections.abc import Callable
+from importlib import resources
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment
+from PIL import Image
+
+from covdesc._errors import MediaError
+from covdesc._runtime.files import PathLike, replacing
+from covdesc._words import percent, shown
+from covdesc.evaluation.scores import Evaluation
+from covdesc.media.resizing import rescale
+from covdesc.plot import _scores
+from covdesc.plot._canvas import new_figure, rendered
+
+_CARDS = 12
+_THUMBNAIL = 300
+
+
+def _data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _thumbnail(scores: Evaluation, row: int) -> str | None:
+    try:
+        picture = scores.model.recipe.reader.preview(scores.items[row].source)
+    except MediaError:
+        return None
+    small, out = rescale(picture, min(1, _THUMBNAIL / max(picture.shape))), io.BytesIO()
+    Image.fromarray(np.rint(small.clip(0, 1) * 255).astype(np.uint8)).save(out, "JPEG", quality=85)
+    return _data_url("jpeg", out.getvalue())
+
+
+def _card(scores: Evaluation, row: int) -> dict[str, Any]:
+    return scores.result(row) | {
+        "name": scores.items[row].name,
+        "thumbnail": _thumbnail(scores, row),
+    }
+
+
+def write_report(evaluation: Evaluation, path: PathLike) -> None:
+    """Write the page that `covdesc evaluate --report` does."""
+
+    def drawn(draw: Callable[..., object], width: float, height: float) -> str:
+        figure = new_figure(width, height)
+        draw(evaluation, ax=figure.add_subplot())
+        return _data_url("svg+xml", rendered(figure, "svg"))
+
+    count, suspects = len(evaluation.classes), evaluation.suspects()[:_CARDS]
+    side = float(np.clip(4 + count / 8, 4, 14))
+    plots = {
+        "confusion": drawn(_scores.confusion_matrix, side, side),
+        "calibration": drawn(_scores.calibration, 4.6, 4.4),
+        "map": drawn(_scores.data_map, *((6, 4.4) if count <= 20 else (11, 8))),
+    }
+    if evaluation.good is not None:
+        plots["tradeoff"] = drawn(_scores.tradeoff, 5, 4.6)
+    mistakes = [row for row in evaluation.mistakes() if row not in suspects][:_CARDS]
+    environment = Environment(autoescape=True)
+    environment.filters["percent"] = percent
+    template = resources.files("covdesc.plot").joinpath("report.html.jinja").read_text("utf-8")
+    page = environment.from_string(template).render(
+        scores=evaluation,
+        plots=plots,
+        by_class=sorted(
+            evaluation.by_class(), key=lambda row: (row["recall"] is None, row["recall"])
+        ),
+        suspects=[_card(evaluation, row) for row in suspects],
+        mistakes=[_card(evaluation, row) for row in mistakes],
+        settings={key: shown(value) for key, value in evaluation.settings.items()},
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))

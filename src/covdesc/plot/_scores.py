@@ -1,0 +1,100 @@
+"""Plots of an evaluation."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import PercentFormatter
+
+from covdesc.evaluation.scores import Evaluation
+from covdesc.heads.calibration import balancing_weights
+from covdesc.plot._canvas import INK, Axes, colours, or_new, plain, side_legend
+
+_MOST_WITH_COUNTS, _MOST_IN_LEGEND = 20, 20
+
+
+def _in_percent(ax: Axes, x: str, y: str) -> Axes:
+    ax.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(color="0.92")
+    return ax
+
+
+def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """Counts of each true class (rows) by predicted class: blue where right, red where wrong."""
+    ax, counts, names = or_new(ax), evaluation.confusion, list(map(plain, evaluation.classes))
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    ax.imshow(
+        np.sqrt(shares) * (2 * np.eye(len(names)) - 1),
+        cmap="RdBu",
+        vmin=-1.2,
+        vmax=1.2,
+        interpolation="nearest",
+    )
+    size = 10 if len(names) <= _MOST_WITH_COUNTS else 7
+    ax.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0, fontsize=size)
+    ax.set_yticks(range(len(names)), names, fontsize=size)
+    ax.set(xlabel="Predicted", ylabel="True")
+    for row, column in np.argwhere(counts) if len(names) <= _MOST_WITH_COUNTS else ():
+        ink = "white" if shares[row, column] > 0.5 else "black"
+        ax.text(column, row, counts[row, column], ha="center", va="center", color=ink, fontsize=9)
+    return ax
+
+
+def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """How often answers are right, against how sure they are, with classes weighted equally."""
+    ax, sureness, weights = (
+        or_new(ax),
+        evaluation.probabilities.max(axis=1),
+        balancing_weights(evaluation.truth),
+    )
+    bins = np.array_split(np.argsort(sureness), np.clip(len(sureness) // 30, 1, 10))
+    points = [
+        [np.average(v[b], weights=weights[b]) for v in (sureness, evaluation.correct)] for b in bins
+    ]
+    ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", label="Perfect")
+    ax.plot(*np.transpose(points), "o-", color=INK, label=f"Groups of about {len(bins[0])} answers")
+    ax.legend(frameon=False, loc="lower right")
+    return _in_percent(ax, "Stated probability", "Share that was right")
+
+
+def data_map(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
+    """Items placed so that alike ones lie together (t-SNE), by true class. Mistakes are ringed."""
+    ax, (rows, places) = or_new(ax), evaluation.layout
+    truth, shades = evaluation.truth[rows], colours(len(evaluation.classes))
+    size = np.clip(8000 / len(rows), 8, 50)
+    ax.scatter(*places.T, c=shades[truth], s=size, linewidths=0)
+    ax.scatter(
+        *places[~evaluation.correct[rows]].T,
+        s=1.6 * size,
+        facecolors="none",
+        edgecolors="black",
+        linewidths=0.6,
+    )
+    if len(shades) <= _MOST_IN_LEGEND:
+        side_legend(ax, list(map(plain, evaluation.classes)), shades)
+    else:
+        for k in np.unique(truth):
+            ax.text(
+                *np.median(places[truth == k], axis=0),
+                plain(evaluation.classes[k]),
+                fontsize=7,
+                va="bottom",
+            )
+    ax.set(xticks=[], yticks=[])
+    return ax
+
+
+def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None) -> Axes:
+    """Missed defects against false rejects, over all thresholds. `good` defaults to the evaluation's."""
+    ax, curve = or_new(ax), evaluation.tradeoff(good)
+    ax.step(curve.false_rejects, curve.misses, where="post", color=INK)
+    if (rule := evaluation.model.summary.inspection) and rule.good == curve.good:
+        missed, rejected = curve.at(rule.threshold)
+        label = f"The model's threshold:\n{missed:.1%} missed, {rejected:.1%} rejected"
+        ax.plot(rejected, missed, "o", color="#c0392b", label=label)
+        ax.legend(frameon=False, loc="upper right")
+    return _in_percent(
+        ax, f"False rejects: {plain(curve.good)} that fails", "Missed defects: others that pass"
+    )
