@@ -54,7 +54,7 @@ def main() -> None:
     try:
         app(prog_name="covdesc")
     except (CovdescError, MemoryError, OSError) as error:
-        from covdesc.cli.output import printable
+        from covdesc.cli.output import printable_lines
 
         fault = f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
-        sys.exit("Error: " + "\n".join(map(printable, fault.split("\n"))))
+        sys.exit("Error: " + printable_lines(fault))

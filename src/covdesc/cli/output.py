@@ -24,13 +24,17 @@ def printable(value: object) -> str:
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(value))
 
 
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 class _Messages(logging.Handler):
     def __init__(self, console: Console) -> None:
         super().__init__()
         self._console = console
 
     def emit(self, record: logging.LogRecord) -> None:
-        text = "\n".join(map(printable, record.getMessage().split("\n")))
+        text = printable_lines(record.getMessage())
         style = "yellow" if record.levelno >= logging.WARNING else None
         self._console.out(text, style=style, highlight=False)
 

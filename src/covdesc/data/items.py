@@ -56,7 +56,7 @@ def _item(position: int, source: Any) -> Item:
 
 def as_items(sources: Iterable[Any]) -> Iterable[Item]:
     """Items from paths, Pillow images and arrays, as lazily as they come."""
-    shape = (
+    shape: tuple[int, ...] = (
         sources.shape if isinstance(sources, np.ndarray) and sources.dtype.kind in "fuib" else ()
     )
     if 0 < len(shape) < 3 or (len(shape) == 3 and shape[2] <= 4):

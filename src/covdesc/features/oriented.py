@@ -107,7 +107,7 @@ def pooled_responses(picture: Floats, strides: tuple[int, ...]) -> list[tuple[Fl
             skip, (count, across, _) = margin - (len(taps) - stride) // 2, responses[part].shape
             pooled = np.empty((count, dx.shape[2], COUNT), np.float32)
             derivatives = tuple(plane[skip:] for plane in (dx[0], dy[0], *seconds))
-            _steer_and_pool_rows(derivatives, _steering(), taps * np.float32(0.5), stride, pooled)
+            _steer_and_pool_rows(derivatives, _steering(), taps, stride, pooled)
             responses[part] = correlate(pooled[:, skip:], taps, 1, stride)[:, :across]
             blurred = correlate(correlate(colours[:, skip:], taps, 1, stride), taps, 2)
             gradients[part] = np.moveaxis(blurred[:, :count, skip::stride][..., :across], 0, -1)

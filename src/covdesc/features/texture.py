@@ -22,7 +22,7 @@ from covdesc.media.resizing import resize
 
 _SIZES = 3
 _RING = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
-_FAINT, _LEVEL, _ROOT_OFFSET = 0.005, 0.05, 1e-5
+_FAINT, _LEVEL, _ROOT_OFFSET = 0.01, 0.05, 1e-5
 
 
 def _oriented(name: object, *place: tuple[int, int]) -> list[Channel]:

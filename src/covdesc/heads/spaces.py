@@ -68,7 +68,7 @@ class Products:
 class SquaredDistances(Products):
     def __init__(self, points: Floats) -> None:
         super().__init__(points)
-        self._norms = np.einsum("ij,ij->i", points, points)
+        self._norms = np.square(points).sum(axis=1)
 
     def _from_products(self, products: Floats, norms: Floats) -> Floats:
         products *= -2
@@ -83,7 +83,7 @@ class SquaredDistances(Products):
 
     def against(self, points: Floats, *, steady: bool = True) -> Floats:
         return self._from_products(
-            super().against(points, steady=steady), np.einsum("ij,ij->i", points, points)
+            super().against(points, steady=steady), np.square(points).sum(axis=1)
         )
 
 

@@ -146,6 +146,6 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
         np.full(whole.shape[:2], -np.inf, np.float32),
     )
     for k in np.unique(scores.argmax(axis=2)):
-        plane = resize(scores[..., k, None], *labels.shape)[..., 0]
+        plane = resize(scores[..., k, None], len(whole), whole.shape[1])[..., 0]
         labels[plane > best], best = k, np.maximum(best, plane)
     return LabelMap(labels, model.classes, whole)

@@ -1,6 +1,7 @@
 """Plots over a picture."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib import patheffects
 from matplotlib.patches import Rectangle
@@ -31,7 +32,7 @@ def detections(scene: Source, found: Sequence[Detection], *, ax: Axes | None = N
     ax, outline = or_new(ax), [patheffects.withStroke(linewidth=3, foreground="black")]
     _show(ax, read_whole(scene, "scene"))
     for rank, match in enumerate(found):
-        style = {"color": "#ffd23f" if rank else "#3dff74", "path_effects": outline}
+        style: dict[str, Any] = {"color": "#ffd23f" if rank else "#3dff74", "path_effects": outline}
         ax.add_patch(
             Rectangle(
                 (match.x, match.y), match.width, match.height, fill=False, linewidth=1.5, **style

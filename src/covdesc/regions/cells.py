@@ -1,6 +1,6 @@
 """Moments of overlapping boxes. The boxes' edges cut a map into cells, and each is summed once.
 
-Products are taken in float32 around a reference sample and over short runs, then moved to float64.
+Products are taken in float32 around a nearby mean and over short runs, then moved to float64.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.lanes import FLOATS, WIDTH, widened
+from covdesc._simd.lanes import FLOATS, WIDTH, filled, widened
 from covdesc._simd.memory import Pointer, aligned, load_first, pointer
 from covdesc._types import Floats, Ints
 from covdesc.regions.moments import moments_length, triangle
@@ -76,24 +76,30 @@ def _add_to_boxes(moments: Pointer, t: Ints, y: Ints, x: Ints, out: Floats) -> N
 
 
 @helper
-def _gather(
-    samples: Pointer, count: int, channels: int, dim: int, first: bool, room: Floats, out: Pointer
-) -> None:
-    """Copy samples less the reference, and sum them. The `first` of a run is its reference."""
-    size = room.shape[1]
+def _gather(samples: Pointer, count: int, channels: int, dim: int, size: int, out: Pointer) -> None:
     for at in range(0, dim, FLOATS):
-        reference, sums = (
-            pointer(pointer(room, 1) + at, FLOATS),
-            pointer(pointer(room[1], 1) + at, FLOATS),
-        )
-        if first:
-            reference[0] = load_first(pointer(samples + at, FLOATS), dim - at)
-        origin, total = reference[0], sums[0]
         for n in range(count):
-            offset = load_first(pointer(samples + (n * channels + at), FLOATS), dim - at) - origin
-            pointer(out + (n * size + at), FLOATS)[0] = offset
-            total += offset
-        sums[0] = total
+            sample = load_first(pointer(samples + (n * channels + at), FLOATS), dim - at)
+            pointer(out + (n * size + at), FLOATS)[0] = sample
+
+
+@helper
+def _centre(
+    batch: Pointer, count: int, size: int, first: bool, reference: Pointer, sums: Pointer
+) -> None:
+    """Subtract the reference and sum what is left. A run's reference is its `first` batch's mean."""
+    down = size // FLOATS
+    for at in range(down):
+        column, total = pointer(batch, FLOATS) + at, filled(pointer(batch, FLOATS), 0.0)
+        if first:
+            for n in range(count):
+                total += column[n * down]
+            pointer(reference, FLOATS)[at], total = total / count, filled(total, 0.0)
+        origin = pointer(reference, FLOATS)[at]
+        for n in range(count):
+            column[n * down] -= origin
+            total += column[n * down]
+        pointer(sums, FLOATS)[at] += total
 
 
 @helper
@@ -110,9 +116,10 @@ def _add_cell(
             while k < x[1]:
                 count = min(x[1] - k, _BATCH - waiting)
                 samples = pointer(values, 1) + ((i * height + j) * width + k) * channels
-                _gather(samples, count, channels, dim, run == 0, room, batch + waiting * size)
+                _gather(samples, count, channels, dim, size, batch + waiting * size)
                 k, left, run, waiting = k + count, left - count, run + count, waiting + count
                 if waiting == _BATCH or not left:
+                    _centre(batch, waiting, size, run == waiting, reference, sums)
                     _add_products(batch, waiting, dim, size, products)
                     waiting = 0
                 if run == _LONGEST_RUN or not left:

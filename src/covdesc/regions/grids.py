@@ -16,6 +16,7 @@ from covdesc.regions.moments import covariances, moments_length
 from covdesc.spd._stack import Stack
 
 _BATCH_VALUES = 1 << 20
+_LEAST_RESCUE = 1e-7
 
 
 class Grid:
@@ -56,11 +57,20 @@ class Regions(Stage, frozen=True):
         """Batches of the regions' moments, on the last axis."""
         raise NotImplementedError
 
+    def _lifted(self, moments: Floats, dim: int, ridge: float) -> Stack:
+        packed = covariances(moments, dim, ridge, self.floor, self.mean_weight)
+        return Stack.of_packed(packed, dim + (self.mean_weight > 0))
+
     def stack(self, moments: Floats, dim: int) -> Stack:
-        packed = covariances(moments, dim, self.ridge, self.floor, self.mean_weight)
-        stack = Stack.of_packed(packed, dim + (self.mean_weight > 0))
-        if np.isnan(stack.logdets).any():
-            raise InputError("a region's covariance is singular; raise the setting ridge")
+        """Where rounding outweighs the ridge and leaves a matrix indefinite, that one gets more."""
+        stack, ridge = self._lifted(moments, dim, self.ridge), max(self.ridge, _LEAST_RESCUE)
+        while np.isnan(stack.logdets).any():
+            if (ridge := 10 * ridge) > 1:
+                raise InputError(
+                    "a region's covariance is singular or overflows; raise the setting floor"
+                )
+            singular = np.flatnonzero(np.isnan(stack.logdets))
+            stack[singular] = self._lifted(moments[singular], dim, ridge)
         return stack
 
     def stacks(self, features: FeatureMap) -> Iterator[Stack]:

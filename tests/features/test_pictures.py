@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import ndimage
+from skimage import data
+
+import covdesc
+from covdesc.features import maps
+from covdesc.features.appearance import Appearance
+from covdesc.features.basic import Basic
+from covdesc.features.filters import correlate
+from covdesc.features.oriented import _derivative_taps, _pooling_taps, pooled_responses
+from covdesc.features.sift import Sift
+from covdesc.stages import dense_sift
+from tests import reference, samples, vlfeat
+
+sides = st.integers(1, 70)
+
+
+def whole(features, picture):
+    return [np.concatenate(list(m.slabs))[..., : m.dim] for m in features.maps(picture)]
+
+
+def noise(*shape):
+    return np.random.default_rng(0).random(shape, np.float32)
+
+
+@given(st.integers(5, 90), st.integers(0, 2), st.integers(1, 4))
+def test_correlation_matches_scipy(length, axis, step):
+    values, taps = noise(length, 7, 19), noise(5)
+    expected = ndimage.correlate1d(values, taps, axis).take(
+        np.arange(2, values.shape[axis] - 2, step), axis
+    )
+    assert_allclose(correlate(values, taps, axis, step), expected, atol=1e-5)
+
+
+@given(sides, sides)
+def test_channels_match_their_twins(height, width):
+    picture = noise(height, width, 3)
+    assert_allclose(whole(Basic(), picture)[0], reference.basic_channels(picture), atol=1e-6)
+    assert_allclose(
+        whole(Appearance(), picture)[0], reference.appearance_channels(picture), atol=1e-4
+    )
+
+
+@pytest.mark.skipif(not vlfeat.LIBRARY, reason="VLFeat is not installed")
+@pytest.mark.parametrize(("step", "bin_size"), [(3, 4), (3, 1), (1, 3), (5, 6)])
+def test_dense_sift_agrees_with_vlfeat(step, bin_size):
+    grey = data.gravel()[:131, :150] / np.float32(255)
+    ours, theirs = (
+        dense_sift(grey, step=step, bin_size=bin_size),
+        vlfeat.dense_sift(grey, step, bin_size),
+    )
+    assert ours.shape == theirs.shape
+    assert (
+        np.sum(ours * theirs, axis=-1).min() > 0.999
+    )  # VLFeat's arctangent is off by up to 0.006.
+    assert abs(ours - theirs).mean() < 1e-3
+
+
+@pytest.mark.parametrize("octant", range(8))
+def test_a_ramp_fills_one_orientation(octant):
+    y, x = np.indices((30, 30)) / 100
+    found = dense_sift(x * np.cos(octant * np.pi / 4) + y * np.sin(octant * np.pi / 4))
+    assert_allclose(np.linalg.norm(found[..., octant::8], axis=-1), 1, atol=1e-5)
+
+
+def test_equation_12_is_colour_derivatives_and_sift(monkeypatch):
+    monkeypatch.setattr(maps, "_SLAB_VALUES", 1)
+    picture = noise(140, 61, 3)
+    (found,) = whole(Sift(sift_bins=(4,), colour_gain=1), picture)
+    basic = reference.basic_channels(picture)[6::3, 6::3][: len(found), : found.shape[1]]
+    assert_allclose(found, np.dstack([basic, dense_sift(reference.intensity(picture))]), atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(37, 45), (300, 260)])
+def test_oriented_responses_match_scipy(shape):
+    picture, taps = noise(*shape, 3), _derivative_taps()
+    grey = np.log(np.pad(reference.intensity(picture), 20, "edge") + 0.1)
+
+    def derivative(down, across):
+        return ndimage.correlate1d(ndimage.correlate1d(grey, taps[down], 0), taps[across], 1)
+
+    diagonal = (derivative(0, 1) + derivative(1, 0)) / np.sqrt(2)
+    for stride, (found, _) in zip((4, 2), pooled_responses(picture, (4, 2)), strict=True):
+        pool = _pooling_taps(stride)
+        for channel, plane in (1, diagonal), (8, 2 * derivative(0, 2)), (14, -2 * derivative(2, 0)):
+            pooled = ndimage.correlate(plane.clip(0), np.outer(pool, pool))
+            expected = pooled[20 + stride // 2 :: stride, 20 + stride // 2 :: stride]
+            assert_allclose(
+                found[..., channel], expected[: len(found), : found.shape[1]], atol=1e-5
+            )
+
+
+@pytest.mark.parametrize(
+    ("move", "keeps_upright"), [(np.rot90, False), (np.fliplr, True), (np.flipud, True)]
+)
+def test_texture_parts_have_the_symmetry_that_they_claim(model_file, move, keeps_upright):
+    describer, picture = (
+        covdesc.load(model_file).model_.describer,
+        samples.surface("streaked", 0, (64, 96)),
+    )
+    before, after = (describer.parts_of(covdesc.read_image(p)) for p in (picture, move(picture)))
+    for name in before:
+        same = np.allclose(before[name], after[name], atol=0.03)
+        assert same == (keeps_upright or "upright" not in name), name

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import covdesc
+from tests import samples
+
+MOSAIC = np.hstack(
+    [samples.surface(label, 77, (96, 120)) for label in ("coarse", "fine", "streaked")]
+)
+TRUTH = np.arange(360) // 120
+
+
+@pytest.mark.parametrize("recipe", ["texture", "object"])
+def test_a_mosaic_is_mapped(recipe):
+    found = covdesc.Classifier(recipe).fit(*samples.surfaces(6)).map(MOSAIC)
+    assert found.labels.shape == MOSAIC.shape[:2]
+    assert np.mean(found.labels == TRUTH) > 0.85
+    assert sum(found.shares().values()) == pytest.approx(1)
+
+
+def test_the_command_writes_an_overlay_and_labels(tmp_path, model_file, run):
+    Image.fromarray(MOSAIC).save(picture := tmp_path / "belt.png")
+    assert "streaked" in run("map", model_file, picture, "-o", tmp_path / "out.png").out
+    with np.load(tmp_path / "out.labels.npz") as saved:
+        assert saved["classes"][saved["labels"][50, [20, 180, 340]]].tolist() == [
+            "coarse",
+            "fine",
+            "streaked",
+        ]
+    assert covdesc.read_image(tmp_path / "out.png").std() > 0.1
+    assert "one of the inputs" in run("map", model_file, picture, "-o", picture).err
+    assert (
+        "at least 16"
+        in run("map", model_file, picture, "-o", tmp_path / "out.png", "--window", 4).err
+    )
+
+
+def test_a_picture_smaller_than_a_window_gets_one_label(model_file):
+    assert covdesc.load(model_file).map(samples.surface("fine", 9, (30, 40))).shares() == {
+        "fine": 1
+    }

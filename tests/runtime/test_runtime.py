@@ -1,0 +1,145 @@
+import itertools
+import multiprocessing
+import os
+import shutil
+import signal
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client, LocalCluster
+from numba.core.caching import CacheImpl
+from numpy.testing import assert_array_equal
+from threadpoolctl import threadpool_info
+
+import covdesc
+from covdesc import Classifier, limit_threads
+from covdesc._runtime.pool import imap
+from covdesc._simd.compiler import kernel
+from covdesc.media.pictures import Pictures
+from tests import samples
+
+SMALL_EVLAD = {"recipe": "evlad", "settings": {"features": "basic", "codewords": 2, "samples": 100}}
+
+
+def test_imap_is_ordered_bounded_and_lets_go():
+    source, threads, blas = itertools.count(), threading.active_count(), threadpool_info()
+    with limit_threads(3):
+        squares = imap(lambda n: n * n, source)
+        assert list(itertools.islice(squares, 500)) == [n * n for n in range(500)]
+        squares.close()
+    assert next(source) < 1000
+    assert (threading.active_count(), threadpool_info()) == (threads, blas)
+
+
+@pytest.mark.parametrize("jobs", [1, 3])
+def test_nested_work_stays_within_the_limit(jobs):
+    with limit_threads(jobs):
+        found = imap(lambda _: set(imap(lambda _: threading.get_ident(), range(9))), range(200))
+        assert len(set().union(*found)) <= jobs
+
+
+def test_kernels_compile_where_no_folder_is_writable(monkeypatch):
+    monkeypatch.setattr(CacheImpl, "_locator_classes", [])
+    assert kernel(lambda a: a + 1)(2) == 3
+
+
+def test_several_threads_can_share_a_model(model_file):
+    model, pictures = covdesc.load(model_file), samples.surfaces(3, start=20)[0]
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(model.predict_proba, [pictures] * 8):
+            assert_array_equal(found, model.predict_proba(pictures))
+
+
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_it_works_in_child_processes(model_file, method):
+    model, pictures = covdesc.load(model_file), samples.surfaces(2, start=20)[0]
+    expected = model.predict_proba(pictures)
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert_array_equal(pool.apply_async(model.predict_proba, [pictures]).get(120), expected)
+
+
+@pytest.fixture
+def decodes(monkeypatch):
+    seen, pixels = [], Pictures.pixels
+    monkeypatch.setattr(
+        Pictures, "pixels", lambda self, source: seen.append(source) or pixels(self, source)
+    )
+    return seen
+
+
+def trained(folder, path, **options):
+    data = covdesc.read_dataset(folder)
+    Classifier(**options).fit(data.items, data.labels).save(path)
+    return path.read_bytes()
+
+
+@pytest.mark.parametrize("options", [{}, SMALL_EVLAD])
+def test_a_cached_run_reads_nothing_and_gives_the_same_model(folder, tmp_path, decodes, options):
+    expected = trained(folder, tmp_path / "m", **options)
+    with ThreadPoolExecutor(2) as pool:
+        runs = pool.map(
+            lambda n: trained(folder, tmp_path / n, cache=tmp_path / "cache", **options), "ab"
+        )
+        assert list(runs) == [expected] * 2
+    decodes.clear()
+    assert (trained(folder, tmp_path / "m", cache=tmp_path / "cache", **options), decodes) == (
+        expected,
+        [],
+    )
+
+
+def test_the_cache_is_never_stale(folder, tmp_path, decodes):
+    data, cache = shutil.copytree(folder, tmp_path / "data"), tmp_path / "cache"
+    trained(data, tmp_path / "m", cache=cache)
+    shutil.copy(
+        samples.write_surfaces(tmp_path / "new", 1, start=70) / "fine/00.png", data / "fine/00.png"
+    )
+    decodes.clear()
+    after_change = trained(data, tmp_path / "m", cache=cache)
+    assert set(decodes) == {data / "fine/00.png"}
+    assert after_change == trained(data, tmp_path / "m")
+    for entry in cache.glob("*/*"):
+        entry.write_bytes(entry.read_bytes()[:-4] + b"oops")
+    assert trained(data, tmp_path / "m", cache=cache) == after_change
+    changed = {"settings": {"ridge": 0.1}}
+    assert trained(data, tmp_path / "m", cache=cache, **changed) == trained(
+        data, tmp_path / "m", **changed
+    )
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
+def test_a_cluster_gives_identical_results_though_a_worker_is_killed(
+    folder, model_file, tmp_path, monkeypatch
+):
+    options = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with (
+        LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
+        Client(cluster) as client,
+    ):
+        remote = trained(folder, tmp_path / "a", scheduler=cluster.scheduler_address, **SMALL_EVLAD)
+        assert remote == trained(folder, tmp_path / "b", **SMALL_EVLAD)
+        monkeypatch.chdir(folder)
+        paths = sorted(path.relative_to(folder) for path in folder.rglob("*.png")) * 8
+        answers = covdesc.load(model_file).set_params(scheduler=client).iter_predict(paths)
+        found = [next(answers)]
+        os.kill(cluster.workers[0].pid, signal.SIGKILL)
+        assert [*found, *answers] == list(covdesc.load(model_file).iter_predict(paths))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_an_absent_scheduler_gets_a_clear_error(folder, model_file, run):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        assert (
+            f"no Dask scheduler answers at {address}"
+            in run("predict", model_file, folder, "--scheduler", address).err
+        )

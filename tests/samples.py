@@ -1,0 +1,61 @@
+"""Small made-up pictures and clips, the same on every run."""
+
+import av
+import numpy as np
+from PIL import Image
+from scipy.ndimage import gaussian_filter
+
+GRAINS = {"fine": (0.6, 0.6), "coarse": (2.5, 2.5), "streaked": (0.6, 5.0)}
+
+
+def surface(label, seed, shape=(48, 56)):
+    """uint8 RGB noise with the grain of a class."""
+    rng = np.random.RandomState([seed, len(label)])
+    noise = gaussian_filter(rng.standard_normal((*shape, 3)), (*GRAINS[label], 1.5), mode="wrap")
+    return (128 + 35 * noise / noise.std()).clip(0, 255).astype(np.uint8)
+
+
+def surfaces(each, start=0, labels=tuple(GRAINS)):
+    pairs = [(surface(label, start + i), label) for label in labels for i in range(each)]
+    return [picture for picture, _ in pairs], np.array([label for _, label in pairs])
+
+
+def write_surfaces(root, each=6, start=0, suffix=".png"):
+    for i, (picture, label) in enumerate(zip(*surfaces(each, start), strict=True)):
+        (root / label).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(picture).save(root / label / f"{i:02}{suffix}")
+    return root
+
+
+def drifting(speed, seed, frames=20, side=24):
+    """A uint8 clip of a surface that moves `speed` pixels a frame."""
+    ground = surface("coarse", seed, (side, side + 200))[..., 0]
+    return np.array([np.roll(ground, round(speed * t), axis=1)[:, :side] for t in range(frames)])
+
+
+def drifts(each, start=0):
+    pairs = [
+        (drifting(speed, start + 10 * speed + i), f"speed {speed}")
+        for speed in (0, 2)
+        for i in range(each)
+    ]
+    return [clip for clip, _ in pairs], np.array([label for _, label in pairs])
+
+
+def write_clip(path, frames, rate=10, codec=None, turn=None, **options):
+    codecs = {".webm": "libvpx-vp9", ".avi": "mpeg4", ".gif": "gif"}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", container_options=options) as container:
+        stream = container.add_stream(
+            codec or codecs.get(path.suffix, "libx264"), rate, options={"crf": "4"}
+        )
+        stream.height, stream.width = frames[0].shape
+        stream.pix_fmt, stream.bit_rate = "gray" if path.suffix == ".gif" else "yuv420p", 4_000_000
+        if turn:
+            stream.set_display_rotation(turn[0], hflip=turn[1])
+        for frame in frames:
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "gray"))
+            )
+        container.mux(stream.encode())
+    return path
