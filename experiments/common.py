@@ -6,11 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from covdesc import datasets
+from covdesc import datasets, read_dataset
+from covdesc.data.splits import assign_folds
 
 DATA = Path(os.environ.get("COVDESC_DATA", "data"))
 
+
+def magnetic_tile(folder):
+    """Five folds by tile, from the set's manifest."""
+    data = read_dataset(folder / "magnetic-tile.csv")
+    folds = assign_folds(np.unique(data.labels, return_inverse=True)[1], data.groups, 5, 0)
+    return datasets.PublicSet(
+        data, [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(5)]
+    )
+
+
 SETS = {
+    "magnetic-tile": magnetic_tile,
+    "eth-80": datasets.eth80,
+    "coil-100": datasets.coil100,
     "fmd": datasets.fmd,
     "uiuc": datasets.uiuc,
     "kth-tips-grey": partial(datasets.kth_tips, grey=True),

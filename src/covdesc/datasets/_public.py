@@ -12,6 +12,7 @@ from covdesc._types import Floats, Ints
 from covdesc.data.items import Dataset
 from covdesc.data.survey import survey
 from covdesc.evaluation.splitting import run_splits
+from covdesc.heads.calibration import balancing_weights
 from covdesc.models.recipe import AUTO, Recipe, recipe_and_data
 
 Split = tuple[Ints, Ints]
@@ -25,29 +26,36 @@ class PublicSet:
     splits: list[Split]
 
     def accuracies(
-        self, recipe: str = AUTO, settings: Mapping[str, Any] | None = None, seed: int = 0
+        self,
+        recipe: str = AUTO,
+        settings: Mapping[str, Any] | None = None,
+        *,
+        balanced: bool = False,
     ) -> Floats:
         """A recipe's accuracy on each split. All that is learnt comes from its training rows."""
-        return self.compare([recipe_and_data(recipe, settings, self.data)[0]], seed)[:, 0]
+        return self.compare([recipe_and_data(recipe, settings, self.data)[0]], balanced=balanced)[
+            :, 0
+        ]
 
-    def compare(self, recipes: Sequence[Recipe], seed: int = 0) -> Floats:
+    def compare(self, recipes: Sequence[Recipe], *, balanced: bool = False) -> Floats:
         """Accuracies by split and recipe, for recipes that share their reader."""
         found = survey(self.data, recipes[0].reader)
         rows = np.argsort(found.positions)
         splits = [(np.sort(rows[a]), np.sort(rows[b])) for a, b in self.splits]
         tests = [testing for _, testing in splits for _ in recipes]
         outcomes = zip(
-            track(run_splits(recipes, found, splits, seed), "Splits", len(tests)),
+            track(run_splits(recipes, found, splits, 0), "Splits", len(tests)),
             tests,
             strict=True,
         )
-        scores = [
-            np.mean(
-                model.classes[model.machine.probabilities(descriptors).argmax(axis=1)]
-                == found.labels[testing]
+        scores = []
+        for (model, descriptors), testing in outcomes:
+            truth = found.labels[testing]
+            right = model.classes[model.machine.probabilities(descriptors).argmax(axis=1)] == truth
+            weights = (
+                balancing_weights(np.unique(truth, return_inverse=True)[1]) if balanced else None
             )
-            for (model, descriptors), testing in outcomes
-        ]
+            scores.append(np.average(right, weights=weights))
         return np.reshape(scores, (len(splits), len(recipes)))
 
 

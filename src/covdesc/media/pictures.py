@@ -28,7 +28,11 @@ def as_array(source: Source, page: int | None = None) -> tuple[Array, bool]:
     if isinstance(source, np.ndarray):
         return source, False
     if isinstance(source, Image.Image):
-        if source.format != "MPO" and (pages := getattr(source, "n_frames", 1)) > 1 and not source.tell():
+        if (
+            source.format != "MPO"
+            and (pages := getattr(source, "n_frames", 1)) > 1
+            and not source.tell()
+        ):
             raise MediaError(f"has {pages} pages or frames; pass image.copy() to use the first")
         try:
             return from_pillow(source), True

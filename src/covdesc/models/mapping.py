@@ -1,20 +1,23 @@
-"""Which class is where in a picture, from overlapping windows.
+"""Which class is where in a picture.
 
-The picture is cut into cells, and a window is a square of them. Where the features allow, each
-cell's moments are summed once and shared by all windows over it.
+The picture is cut into cells, and a window is a square of them. Windows of several sizes vote, and
+those most like a training picture count far the most: so a cell goes by a large window that holds
+one material, and not by one across a border. Where the features allow, each cell's moments are
+summed once and shared by all windows over it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
+from itertools import chain, pairwise
 
 import numpy as np
 from msgspec.structs import replace
 
 from covdesc._errors import InputError
-from covdesc._runtime.pool import imap, serial_blas
+from covdesc._runtime.pool import imap, serial_blas, spans
 from covdesc._runtime.progress import track
+from covdesc._simd.lanes import WIDTH
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
@@ -24,17 +27,23 @@ from covdesc.media.pictures import Pictures
 from covdesc.media.resizing import rescale, resize
 from covdesc.media.sources import naming
 from covdesc.models.model import Model
+from covdesc.models.recipe import Recipe
 from covdesc.regions.grids import Regions
 from covdesc.regions.pyramid import Pyramid, equal_parts, grid_moments
+from covdesc.spd._spectral import logarithms
 from covdesc.spd._stack import Stack
 
-_CELLS_A_WINDOW = 5
+_SPANS = (8, 6, 4)
+"""Sides of the windows, in cells."""
 _MOST_CELLS = 2500
-_USUAL_WINDOW, _LEAST_WINDOW = 100, 16
+_USUAL_WINDOW, _LEAST_WINDOW = 144, 16
+_DISTRUST = 24
+"""A window's vote falls with this power of its novelty."""
 
 Window = tuple[slice, slice]
 """In cells."""
-Source = Callable[[Window], Iterator[tuple[Stack, Pooling]]]
+Found = list[tuple[Stack, Pooling]]
+Source = Callable[[list[Window]], list[Found]]
 
 
 @dataclass(frozen=True)
@@ -63,58 +72,77 @@ def _samples(window: Window, cells: tuple[int, ...], shape: tuple[int, ...]) -> 
 def _shared(regions: Regions, features: FeatureMap, cells: tuple[int, int]) -> Source:
     if (within := features.within) is not None:
 
-        def afresh(window: Window) -> Iterator[tuple[Stack, Pooling]]:
+        def afresh(window: Window) -> Found:
             part = within(*_samples(window, cells, features.shape))
-            return ((stack, part.pooling) for stack in regions.stacks(part))
+            return [(stack, part.pooling) for stack in regions.stacks(part)]
 
-        return afresh
-    moments = grid_moments(features, *cells)
+        return lambda windows: list(map(afresh, windows))
+    table = np.pad(grid_moments(features, *cells), [(1, 0), (1, 0), (0, 0)])
+    for axis in table, table.swapaxes(0, 1):
+        for before, line in pairwise(axis):
+            line += before
 
-    def summed(window: Window) -> Iterator[tuple[Stack, Pooling]]:
-        yield regions.stack(moments[window].sum(axis=(0, 1))[None], features.dim), features.pooling
+    def summed(windows: list[Window]) -> list[Found]:
+        top, bottom, left, right = np.transpose(
+            [(y.start, y.stop, x.start, x.stop) for y, x in windows]
+        )
+        moments = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
+        stack = regions.stack(moments, features.dim)
+        logarithms(stack)  # Taken together they fill the lanes, and each slice keeps its own.
+        return [[(stack[i : i + 1], features.pooling)] for i in range(len(stack))]
 
     return summed
 
 
-def _window_scores(model: Model, picture: Floats, cells: tuple[int, int], span: int) -> Floats:
-    """Each cell's mean probabilities over the windows that cover it, weighted to their middles."""
-    recipe = model.recipe
-
-    def cropped(window: Window) -> Iterator[tuple[Stack, Pooling]]:
-        return recipe.regions_of(
-            np.ascontiguousarray(picture[_samples(window, cells, picture.shape)])
-        )
-
-    sources: list[Source] = [cropped]
+def _sources(recipe: Recipe, picture: Floats, cells: tuple[int, int]) -> list[Source]:
     if (
         recipe.features.is_local
         and isinstance(recipe.regions, Pyramid)
         and recipe.regions.levels == 1
     ):
-        sources = list(
+        return list(
             imap(partial(_shared, recipe.regions, cells=cells), recipe.features.maps(picture))
         )
 
-    def answer(window: Window) -> Floats:
-        (parts,) = encode(
-            [model.describer.coder], (found for source in sources for found in source(window))
-        )
-        return np.asarray(model.machine.probabilities(Descriptors.of_one(parts))[0])
+    def cropped(window: Window) -> Found:
+        return list(recipe.regions_of(picture[_samples(window, cells, picture.shape)].copy()))
 
-    sides = [min(span, count) for count in cells]
-    axes = (
-        [slice(i, i + side) for i in range(count - side + 1)]
-        for side, count in zip(sides, cells, strict=True)
+    return [lambda windows: list(map(cropped, windows))]
+
+
+def _windows(cells: tuple[int, int], sides: list[int]) -> list[Window]:
+    found: list[Window] = []
+    for height, width in dict.fromkeys((min(s, cells[0]), min(s, cells[1])) for s in sides):
+        corners = np.ndindex(cells[0] - height + 1, cells[1] - width + 1)
+        found += [(slice(y, y + height), slice(x, x + width)) for y, x in corners]
+    return found
+
+
+def _cell_probabilities(
+    model: Model, picture: Floats, cells: tuple[int, int], sides: list[int]
+) -> Floats:
+    sources, windows = _sources(model.recipe, picture, cells), _windows(cells, sides)
+
+    def answers(batch: list[Window]) -> list[tuple[Window, Floats, float]]:
+        regions = zip(*(source(batch) for source in sources), strict=True)
+        each = [
+            Descriptors.of_one(encode([model.describer.coder], chain(*found))[0])
+            for found in regions
+        ]
+        chances, novelty = model.machine.answers(
+            Descriptors(np.vstack([d.values for d in each]), each[0].parts)
+        )
+        return list(zip(batch, chances, novelty.tolist(), strict=True))
+
+    votes, batches = (
+        np.zeros((*cells, len(model.classes))),
+        (windows[part] for part in spans(len(windows), WIDTH)),
     )
-    windows: list[Window] = [(down, across) for down, across in product(*axes)]
-    taper = np.outer(*(np.hanning(side + 2)[1:-1] for side in sides))[..., None]
-    sums, weights = np.zeros((*cells, len(model.classes))), np.zeros((*cells, 1))
-    for window, chances in zip(
-        windows, track(imap(answer, windows), "Mapping", len(windows)), strict=True
+    for window, chances, novelty in track(
+        chain.from_iterable(imap(answers, batches)), "Mapping", len(windows)
     ):
-        sums[window] += taper * chances
-        weights[window] += taper
-    return sums / weights
+        votes[window] += chances * np.clip(novelty, 1e-3, 1e3) ** -_DISTRUST
+    return np.asarray(votes / votes.sum(axis=2, keepdims=True))
 
 
 def map_picture(model: Model, item: Item, window: int | None, scale: float | None) -> LabelMap:
@@ -137,10 +165,12 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
         raise InputError(
             f"{item.name} holds over {_MOST_CELLS} windows; widen the window, or lower the scale"
         )
-    span = min(_CELLS_A_WINDOW, int((_MOST_CELLS / windows) ** 0.5))
+    span = min(_SPANS[0], int((_MOST_CELLS / windows) ** 0.5))
     rows, columns = (max(1, round(length * span / side)) for length in picture.shape[:2])
     with serial_blas:
-        scores = _window_scores(model, picture, (rows, columns), span)
+        scores = _cell_probabilities(
+            model, picture, (rows, columns), [max(1, s * span // _SPANS[0]) for s in _SPANS]
+        )
     labels, best = (
         np.zeros(whole.shape[:2], np.int32),
         np.full(whole.shape[:2], -np.inf, np.float32),
