@@ -19,14 +19,17 @@ def data_folder(name):
     return folder if folder.is_dir() else None
 
 
-def seconds(function, budget=0.7):
-    """The median time of a call after a first one, and its result. A slow call runs once."""
+def seconds(function, budget=0.7, compiles=True):
+    """The median time of the calls after a first one, and the result.
+
+    A slow call that compiles nothing runs only once.
+    """
     times = []
     while len(times) < 2 or (sum(times[1:]) < budget and len(times) < 200):
         start = time.perf_counter()
         result = function()
         times.append(time.perf_counter() - start)
-        if len(times) == 1 and times[0] > 2 and getattr(function, "is_peer", False):
+        if not compiles and times[0] > 2 * budget > 1:
             return times[0], result
     return float(np.median(times[1:])), result
 
@@ -73,19 +76,14 @@ class Row:
         )
 
 
-def compare(work, ours, peers, agree=None):
+def compare(work, ours, peers, agree=None, budget=0.7):
     """Rows for `peers`, which maps a name to a function and the target ratio.
 
     `agree(ours, theirs)` checks that both did the same job, and may return a note.
     """
-    our_time, our_result = seconds(ours)
+    our_time, our_result = seconds(ours, budget)
     for name, (function, target) in peers.items():
-
-        def peer(function=function):
-            return function()
-
-        peer.is_peer = True
-        their_time, their_result = seconds(peer)
+        their_time, their_result = seconds(function, budget, compiles=False)
         note = agree(our_result, their_result) if agree else ""
         yield Row(work, name, our_time, their_time, target, note or "")
 

@@ -4,23 +4,49 @@ METHOD is a recipe; lbp, for LBP with a colour histogram; or the name of a netwo
 """
 
 import sys
+import tempfile
+from dataclasses import replace
 
+from covdesc._runtime.resources import Resources
 from covdesc.models.catalogue import PRESETS
+from covdesc.models.describing import Describer
+from covdesc.models.recipe import make_recipe
 from experiments import baselines
 from experiments.common import available, print_row, spread
 
 SETS = ("fmd", "kth-tips2-a", "kth-tips-grey", "magnetic-tile")
 
 
+def deep_and_its_probe(public, balanced):
+    """The probe takes the network's summary vector from the very same passes."""
+    with tempfile.TemporaryDirectory() as cache, Resources(cache=cache).in_use():
+        ours, recipe = public.accuracies("deep", balanced=balanced), make_recipe("deep")
+        found = Describer(replace(recipe, features=recipe.features.settled()), {}).all(
+            public.data.items
+        )
+    summaries = found.values[:, dict(zip(found.parts, found.columns(), strict=True))["summary"]]
+    return {
+        "deep": ours,
+        "linear probe": baselines.scores(
+            public, baselines.linear_probe(summaries, public.data), balanced
+        ),
+    }
+
+
 def scores(method, public, balanced):
+    if method == "deep":
+        return deep_and_its_probe(public, balanced)
     if method in PRESETS:
-        return public.accuracies(method, balanced=balanced)
+        return {method: public.accuracies(method, balanced=balanced)}
     if method == "lbp":
-        return baselines.scores(public, baselines.lbp_svm(public.data), balanced)
+        return {method: baselines.scores(public, baselines.lbp_svm(public.data), balanced)}
     features = baselines.pooled_features(public.data.items, method)
-    return baselines.scores(public, baselines.linear_probe(features, public.data), balanced)
+    return {
+        method: baselines.scores(public, baselines.linear_probe(features, public.data), balanced)
+    }
 
 
 if __name__ == "__main__":
     for name, public in available(sys.argv[2:] or SETS):
-        print_row(sys.argv[1], name, spread(scores(sys.argv[1], public, name == "magnetic-tile")))
+        for method, found in scores(sys.argv[1], public, name == "magnetic-tile").items():
+            print_row(method, name, spread(found))

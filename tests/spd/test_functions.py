@@ -117,3 +117,14 @@ def test_maps_invert_each_other_and_keep_lengths(dim, scale):
     assert_allclose(spd.exp_map(tangents, at), x, rtol=0, atol=1e-9 * scale)
     lengths = np.sqrt(spd.inner_product(tangents, tangents, at))
     assert_allclose(lengths, spd.distance(x, at, metric="airm"), rtol=1e-9)
+
+
+@given(st.integers(1, 40), st.sampled_from([0, 1e-9, 0.3, 3, 7, 40]), st.sampled_from([-69, 0, 69]))
+def test_expm_matches_numpy_whatever_its_batch(dim, spread, shift):
+    s = reference.logm(random_spd(11, dim, np.e**2)) * spread * np.linspace(0.1, 1, 11)[
+        :, None, None
+    ] + shift * np.eye(dim)
+    found, expected = spd.expm(s), reference.spectral(np.exp, s)
+    peaks = expected.max(axis=(1, 2), keepdims=True)
+    assert_allclose(found / peaks, expected / peaks, rtol=0, atol=1e-11)
+    assert_array_equal(found, [spd.expm(m) for m in s])

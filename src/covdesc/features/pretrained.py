@@ -20,7 +20,7 @@ _LONGEST_ASPECT = 4
 
 _MEANING = {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "middle": 0.15}
 _SURFACE = {"summary": 0.15, "last": 0.25, "middle": 0.4, "middle/mean": 0.2}
-_DEFECTS = {"last": 0.3, "middle": 0.3, "last/peak": 0.2, "middle/peak": 0.2}
+_DEFECTS = {"summary": 0.85, "last": 0.15}
 
 
 @cache
@@ -72,10 +72,7 @@ class Pretrained(Features, frozen=True):
         for name, layer, vectors in ("middle", middle, {}), ("last", last, {"summary": summary}):
             # Each sample gets one length, since a few tokens of a transformer are huge.
             layer = layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12)
-            vectors |= {
-                f"{name}/mean": layer.mean(axis=(0, 1)),
-                f"{name}/peak": np.ptp(layer, axis=(0, 1)),
-            }
+            vectors[f"{name}/mean"] = layer.mean(axis=(0, 1))
             if layer.shape[2] > self.channels:
                 layer = layer @ _projection(layer.shape[2], self.channels)
             yield FeatureMap([layer], layer.shape[2], len(layer), Pooling(name, vectors=vectors))

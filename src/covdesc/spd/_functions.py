@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each
 from covdesc._types import Floats
-from covdesc.spd._layout import unpack, vec_order
+from covdesc.spd._layout import pack, unpack, vec_entries, vec_order, vectorised
 from covdesc.spd._spectral import (
     LOGARITHM_COST,
+    exponentials,
     factors,
     gram,
-    half_exponentials,
     log_quotients,
     logarithms,
     symmetrised,
@@ -31,6 +31,17 @@ def _by_batches(function: Callable[[slice], Floats], shape: tuple[int, ...], dim
 
     for_each(fill, batches(len(out), dim, LOGARITHM_COST))
     return out.reshape(*shape, dim, dim)
+
+
+def _times(matrices: Floats, right: Floats) -> Floats:
+    """One factor for all is one large product, which BLAS does far faster than many small ones."""
+    rows = matrices.reshape(-1, matrices.shape[-1]) if right.ndim == 2 else matrices
+    return np.asarray((rows @ right).reshape(matrices.shape))
+
+
+def _congruent(frames: Floats, symmetric: Floats) -> Floats:
+    """F S F'."""
+    return _times(_times(symmetric, frames.mT).mT, frames.mT)
 
 
 def _refuse_overflow(result: Floats, tangents: Matrices, rows: ArrayLike) -> Floats:
@@ -59,12 +70,12 @@ def logm(X: ArrayLike) -> Floats:
 def expm(S: ArrayLike) -> Floats:
     """The exponential of each symmetric matrix in `S`, of shape (..., d, d)."""
     s = Matrices(S, "S")
-    symmetric, rows = s.symmetric(), np.arange(len(s))
+    rows = np.arange(len(s))
 
-    def exponentials(part: slice) -> Floats:
-        return _refuse_overflow(gram(half_exponentials(symmetric[part])), s, rows[part])
+    def powers(part: slice) -> Floats:
+        return _refuse_overflow(exponentials(s.symmetric(part), s.dim), s, rows[part])
 
-    return _by_batches(exponentials, s.shape, s.dim)
+    return _by_batches(powers, s.shape, s.dim)
 
 
 def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
@@ -76,8 +87,7 @@ def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
 
     def tangents(part: slice) -> Floats:
         whitened = unpack(log_quotients(targets, rows[part], bases, others[part]), x.dim)
-        frame = frames[others[part]]
-        return symmetrised(frame @ -whitened @ frame.mT)
+        return symmetrised(_congruent(frames[others[part] if len(p) > 1 else 0], -whitened))
 
     return _by_batches(tangents, shape, x.dim)
 
@@ -86,15 +96,15 @@ def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
     """Where the geodesic from P = `at` along `S` ends: P^1/2 exp(P^-1/2 S P^-1/2) P^1/2."""
     s, p = Matrices(S, "S"), Matrices(at, "at")
     shape, (rows, others) = broadcast(s, p)
-    tangents, frames = s.symmetric(), triangles(factors(p.checked()))
+    frames = triangles(factors(p.checked()))
     inverses = np.linalg.inv(frames)
 
     def points(part: slice) -> Floats:
-        inverse = inverses[others[part]]
+        bases = others[part] if len(p) > 1 else 0
         with np.errstate(over="ignore", invalid="ignore"):
-            whitened = _refuse_overflow(inverse @ tangents[rows[part]] @ inverse.mT, s, rows[part])
-            roots = frames[others[part]] @ half_exponentials(whitened)
-        return _refuse_overflow(gram(roots), s, rows[part])
+            whitened = _congruent(inverses[bases], unpack(s.symmetric(rows[part]), s.dim))
+            powers = exponentials(pack(_refuse_overflow(whitened, s, rows[part]))[0], s.dim)
+            return _refuse_overflow(symmetrised(_congruent(frames[bases], powers)), s, rows[part])
 
     return _by_batches(points, shape, s.dim)
 
@@ -103,10 +113,19 @@ def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
     """The AIRM inner product of tangent vectors at P = `at`: trace(P^-1 S P^-1 T)."""
     s, t, p = Matrices(S, "S"), Matrices(T, "T"), Matrices(at, "at")
     shape, (left, right, bases) = broadcast(s, t, p)
-    inverse = np.linalg.inv(triangles(factors(p.checked())))[bases]
-    a, b = (inverse @ m @ inverse.mT for m in (s.symmetric()[left], t.symmetric()[right]))
-    products: Floats = np.einsum("nij,nij->n", a, b).reshape(shape)
-    return products[()]
+    roots, out = np.linalg.inv(triangles(factors(p.checked()))), np.empty(len(bases))
+    inverses = gram(roots.mT)
+
+    def fill(part: slice) -> None:
+        inverse = inverses[bases[part] if len(p) > 1 else 0]
+        a, b = (
+            _times(unpack(m.symmetric(rows[part]), p.dim), inverse)
+            for m, rows in ((s, left), (t, right))
+        )
+        out[part] = np.einsum("nij,nji->n", a, b)
+
+    for_each(fill, batches(len(out), p.dim, LOGARITHM_COST))
+    return out.reshape(shape)[()]
 
 
 def vec(S: ArrayLike) -> Floats:
@@ -116,8 +135,13 @@ def vec(S: ArrayLike) -> Floats:
     array([1.   , 2.828, 3.   ])
     """
     s = Matrices(S, "S")
-    i, j = np.triu_indices(s.dim)
-    return (s.symmetric()[:, i, j] * vec_order(s.dim)[1]).reshape(*s.shape, len(i))
+    out = np.empty((len(s), s.dim * (s.dim + 1) // 2))
+
+    def fill(part: slice) -> None:
+        out[part] = vectorised(s.symmetric(part), s.dim)
+
+    for_each(fill, batches(len(s), s.dim, cost=4))
+    return out.reshape(*s.shape, out.shape[1])
 
 
 def unvec(v: ArrayLike) -> Floats:
@@ -126,9 +150,15 @@ def unvec(v: ArrayLike) -> Floats:
     dim = math.isqrt(2 * vectors.shape[-1]) if vectors.ndim else 0
     if not dim or dim * (dim + 1) // 2 != vectors.shape[-1]:
         raise InputError(f"v must have the shape (..., d (d + 1) / 2), not {vectors.shape}")
-    if not np.isfinite(vectors).all():
-        raise InputError("v is not finite: it holds NaN or infinity")
-    out = np.empty((*vectors.shape[:-1], dim, dim))
-    i, j = np.triu_indices(dim)
-    out[..., i, j] = out[..., j, i] = vectors / vec_order(dim)[1]
-    return out
+    flat, scales, order = (
+        vectors.reshape(-1, vectors.shape[-1]),
+        vec_order(dim)[1],
+        vec_entries(dim),
+    )
+
+    def matrices(part: slice) -> Floats:
+        if not np.isfinite(flat[part]).all():
+            raise InputError("v is not finite: it holds NaN or infinity")
+        return np.asarray((flat[part] / scales).take(order, axis=1))
+
+    return _by_batches(matrices, vectors.shape[:-1], dim)

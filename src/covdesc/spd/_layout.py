@@ -75,12 +75,17 @@ def vectorised(packed: Floats, dim: int) -> Floats:
     return np.asarray(packed.take(order, axis=-1) * scales)
 
 
+@lru_cache(maxsize=16)
+def vec_entries(dim: int) -> Ints:
+    """Where in `vec` each entry of the full matrix lies."""
+    out, (i, j) = np.empty((dim, dim), np.intp), np.triu_indices(dim)
+    out[i, j] = out[j, i] = np.arange(len(i))
+    return out
+
+
 def unvectorised(vectors: Floats, dim: int) -> Floats:
     """Packed matrices from their `vec`."""
-    row, column = entries(dim)
-    entry = np.where(row < 0, 0, column * dim - column * (column + 1) // 2 + row)
-    identity = pack(np.zeros((1, dim, dim)))[0]
-    return np.where(row < 0, identity, (vectors / vec_order(dim)[1]).take(entry, axis=-1))
+    return pack((vectors / vec_order(dim)[1]).take(vec_entries(dim), axis=-1))[0]
 
 
 @helper

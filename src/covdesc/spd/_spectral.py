@@ -10,6 +10,7 @@ from covdesc._runtime.pool import for_each
 from covdesc._simd.memory import aligned
 from covdesc._types import Floats, Ints
 from covdesc.spd._cholesky import midpoint_logdets, quotient_grams
+from covdesc.spd._exponential import overwrite_with_exponentials
 from covdesc.spd._layout import pack, unpack
 from covdesc.spd._logarithm import overwrite_with_logarithms
 from covdesc.spd._stack import Stack, batches
@@ -91,6 +92,16 @@ def gram(roots: Floats) -> Floats:
     """F F', exactly symmetric."""
     with np.errstate(over="ignore", invalid="ignore"):
         return symmetrised(roots @ roots.mT)
+
+
+def exponentials(packed: Floats, dim: int) -> Floats:
+    """exp S in full, exactly symmetric. It is not finite where it overflows."""
+    powers = packed.copy()
+    rough = overwrite_with_exponentials(powers, dim)
+    out = unpack(powers, dim)
+    if rough.any():
+        out[rough] = gram(half_exponentials(unpack(packed[rough], dim)))
+    return out
 
 
 def weighted_sum(stack: Stack, rows: Ints, weights: Floats) -> Floats:

@@ -113,12 +113,12 @@ class Matrices:
             fault += "; it is singular, so add a small multiple of the identity"
         self.refuse(index, fault)
 
-    def symmetric(self) -> Floats:
-        """All of them, checked to be finite and symmetric and made exactly so."""
-        packed, asymmetry = pack(self.flat)
+    def symmetric(self, rows: slice | Ints) -> Floats:
+        """Some of them, packed, and checked to be finite and symmetric."""
+        packed, asymmetry = pack(self.flat[rows])
         for index in np.flatnonzero(~(asymmetry <= _ASYMMETRY))[:1]:
-            self._diagnose(index, asymmetry[index])
-        return unpack(packed, self.dim)
+            self._diagnose(np.arange(len(self))[rows][index], asymmetry[index])
+        return packed
 
     def checked_part(self, part: slice, out: Floats | None = None) -> Stack:
         """Some of them, checked to be SPD."""

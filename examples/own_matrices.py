@@ -1,0 +1,22 @@
+"""E-VLAD on your own sets of SPD matrices, tuned by scikit-learn."""
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+
+from covdesc.stages import EVLAD, CalibratedSVM
+
+rng = np.random.default_rng(0)
+labels = np.arange(40) % 2
+
+
+def recording(label):
+    """The covariances of 30 stretches of a 6-channel signal; in class 1, two channels couple."""
+    signal = rng.standard_normal((30, 6, 100))
+    signal[:, 0] += 0.3 * label * signal[:, 1]
+    return signal @ signal.mT / 100
+
+
+search = GridSearchCV(make_pipeline(EVLAD(), CalibratedSVM()), {"evlad__codewords": [1, 4]})
+search.fit([recording(label) for label in labels], labels)
+print(search.best_params_, search.score([recording(label) for label in labels], labels))
