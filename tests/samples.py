@@ -42,12 +42,12 @@ def drifts(each, start=0):
     return [clip for clip, _ in pairs], np.array([label for _, label in pairs])
 
 
-def write_clip(path, frames, rate=10, codec=None, turn=None, **options):
+def write_clip(path, frames, rate=10, codec=None, turn=None, crf="4", **options):
     codecs = {".webm": "libvpx-vp9", ".avi": "mpeg4", ".gif": "gif"}
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", container_options=options) as container:
         stream = container.add_stream(
-            codec or codecs.get(path.suffix, "libx264"), rate, options={"crf": "4"}
+            codec or codecs.get(path.suffix, "libx264"), rate, options={"crf": crf}
         )
         stream.height, stream.width = frames[0].shape
         stream.pix_fmt, stream.bit_rate = "gray" if path.suffix == ".gif" else "yuv420p", 4_000_000

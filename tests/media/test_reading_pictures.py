@@ -223,3 +223,10 @@ def test_resizing_agrees_with_pillow(height, width):
         (width, height), Image.BILINEAR
     )
     assert_allclose(resize(PICTURE, height, width)[..., 1], expected, atol=1e-3)
+
+
+def test_a_moving_png_is_not_cut_to_its_first_frame(tmp_path):
+    first, second = Image.fromarray(PICTURE), Image.fromarray(255 - PICTURE)
+    first.save(tmp_path / "a.png", save_all=True, append_images=[second])
+    with pytest.raises(MediaError, match="is a clip"):
+        read_image(tmp_path / "a.png")

@@ -21,6 +21,7 @@ from covdesc._types import Array
 Pointer: TypeAlias = Any
 
 _CACHE_LINE = 64
+_WORTH_ALIGNING = 1 << 14
 _SQUARE = WIDTH * WIDTH
 _thread = threading.local()
 
@@ -223,8 +224,10 @@ def deinterleave(group: Pointer, length: int, rows: tuple[Pointer, ...]) -> None
 
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
-    """Like `np.empty`, but starting on a cache line, so that no value straddles two."""
+    """Like `np.empty`, but large ones start on a cache line, so that no value straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _WORTH_ALIGNING:
+        return np.empty(shape, dtype)
     room = np.empty(size + _CACHE_LINE, np.uint8)
     start = -room.ctypes.data % _CACHE_LINE
     return room[start : start + size].view(dtype).reshape(shape)
@@ -233,6 +236,6 @@ def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
 def scratch(values: int) -> Array:
     """Room for so many float64 `Lanes`, until this thread asks again. Reuse spares page faults."""
     if len(getattr(_thread, "room", ())) < values * WIDTH:
-        _thread.room = aligned((values * WIDTH,))
+        _thread.room = aligned((max(values * WIDTH, _WORTH_ALIGNING),))
     room: Array = _thread.room
     return room

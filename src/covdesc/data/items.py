@@ -41,7 +41,7 @@ def _item(position: int, source: Any) -> Item:
     if isinstance(source, Item):
         return source
     if isinstance(source, str | os.PathLike):
-        return Item(Path(source), os.fspath(source))
+        return Item(source if isinstance(source, Path) else Path(source), os.fspath(source))
     if not isinstance(source, Image.Image):
         try:
             return Item(np.asarray(source), f"item {position}")

@@ -21,7 +21,7 @@ from covdesc.media.sources import Source, is_path, naming
 from covdesc.regions.integral import checked_boxes
 
 SCALES = tuple(1.15**power for power in range(-4, 5))
-THRESHOLD = 1.0
+THRESHOLD = 1.2
 """For the default channels and re-ranking; docs/accuracy.md says how it was chosen."""
 
 _RERANKED = 1000

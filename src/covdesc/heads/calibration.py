@@ -38,7 +38,7 @@ class Calibration:
 
 
 def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
-    """Fit to held-out scores by Newton's method. A weak prior keeps a perfect fit modest."""
+    """Fit to held-out scores by Newton's method."""
     rarity = np.log(sizes).mean() - np.log(sizes)
     if not len(classes):
         return Calibration(_PRIOR[0], 0 * rarity, 0.0)
@@ -46,11 +46,18 @@ def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
     unit = min(1.0, float(scores.std(axis=1).mean()) * 4) or 1.0
     scaled = (scores - scores.max(axis=1, keepdims=True)) / unit
     weights, truth = balancing_weights(classes), (np.arange(len(classes)), classes)
-    observed = np.array([scaled[truth], rarity[classes]])
+    # After Platt: n right answers out of n show only that about 1 in n + 2 will be wrong.
+    doubt = 1 / (len(classes) + 2)
+    observed = (1 - doubt) * np.array([scaled[truth], rarity[classes]])
+    observed[0] += doubt * scaled.mean(axis=1)
 
     def evaluate(at: Floats) -> tuple[float, float, Floats]:
-        chances = softmax(at[0] * scaled + at[1] * rarity)
-        loss = -np.sum(weights * np.log(chances[truth] + 1e-300))
+        logits = at[0] * scaled + at[1] * rarity
+        best = logits.max(axis=1)
+        chances = np.exp(logits - best[:, None])
+        totals = chances.sum(axis=1)
+        chances /= totals[:, None]
+        loss = weights @ (best + np.log(totals) - at @ observed)
         return loss + np.sum(_PRIOR_STRENGTH * (at - _PRIOR) ** 2) / 2, loss, chances
 
     point = _PRIOR

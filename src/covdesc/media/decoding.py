@@ -3,7 +3,10 @@
 Pillow reads what it reads exactly. It cuts deep colour to 8 bits, so other decoders take that.
 """
 
+import io
 import logging
+import re
+import struct
 from functools import cache
 from importlib.util import find_spec
 from typing import BinaryIO
@@ -21,7 +24,9 @@ MAX_PIXELS = 178_956_970
 
 _TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _A_CLIP = "is a clip, where a picture is needed"
-_FORMATS = ["JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF"]
+_FORMATS = ["JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF"]
+_PNG_EXTRAS, _PNG_TAIL = re.compile(b"acTL|eXIf|profile type exif|tiff:Orientation"), 1 << 17
+"""Signs of animation or of an orientation, which Pillow is then asked about."""
 _TIFF_MARKS = {b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"}
 _HEIF_BRANDS = {b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1"}
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "F", "I;16", "I;16B", "I;16L", "I;16N", "I"}
@@ -69,15 +74,19 @@ def from_pillow(image: Image.Image) -> Array:
     return _upright(np.asarray(image), orientation)
 
 
-def _png(file: BinaryIO, image: Image.Image) -> Array:
+def _png(data: bytes) -> Array:
     from imagecodecs import png_decode
 
-    file.seek(0)
-    data = file.read()
-    pixels = png_decode(data)
-    # Pillow decodes the whole picture to look for EXIF, so ask only if there may be some.
-    tagged = b"eXIf" in data or "Raw profile type exif" in image.info or "xmp" in image.info
-    return _upright(pixels, _orientation(image) if tagged else None)
+    check_size(*struct.unpack_from(">II", data, 16))
+    if (
+        not _PNG_EXTRAS.search(data, 0, max(0, data.find(b"IDAT")))
+        and b"eXIf" not in data[-_PNG_TAIL:]
+    ):
+        return png_decode(data)
+    with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+        if getattr(image, "is_animated", False):
+            raise MediaError(_A_CLIP)
+        return _upright(png_decode(data), _orientation(image))
 
 
 def _deep_ppm(file: BinaryIO) -> Array:
@@ -148,7 +157,7 @@ def _heif(file: BinaryIO) -> Array:
     return np.array(picture)
 
 
-def _by_pillow(file: BinaryIO, head: bytes, suffix: str) -> Array:
+def _by_pillow(file: BinaryIO, suffix: str) -> Array:
     try:
         image = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError as error:
@@ -160,8 +169,6 @@ def _by_pillow(file: BinaryIO, head: bytes, suffix: str) -> Array:
         check_size(*image.size)
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise MediaError(_A_CLIP)
-        if head.startswith(b"\x89PNG"):
-            return _png(file, image)
         if image.format == "PPM" and image.mode == "RGB":
             arguments = image.tile[0].args
             if isinstance(arguments, tuple) and arguments[-1] > 255:
@@ -172,10 +179,11 @@ def _by_pillow(file: BinaryIO, head: bytes, suffix: str) -> Array:
 def decode(path: PathLike, page: int | None = None) -> Array:
     """A file's pixels, laid out as by `from_pillow`. Its content decides the format."""
     with opened(path) as file:
-        head, suffix = file.read(12), suffix_of(path)
-        file.seek(0)
+        head, suffix = file.peek(12)[:12], suffix_of(path)
+        if head.startswith(b"\x89PNG"):
+            return _png(file.read())
         if head[:4] in _TIFF_MARKS:
             return _tiff(file, page)
         if head[4:8] == b"ftyp" and (head[8:] in _HEIF_BRANDS or suffix in HEIF_SUFFIXES):
             return _heif(file)
-        return _by_pillow(file, head, suffix)
+        return _by_pillow(file, suffix)

@@ -11,7 +11,7 @@ import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, WIDTH, filled, widened
-from covdesc._simd.memory import Pointer, aligned, load_first, pointer
+from covdesc._simd.memory import Pointer, load_first, pointer, scratch
 from covdesc._types import Floats, Ints
 from covdesc.regions.moments import moments_length, triangle
 
@@ -157,9 +157,10 @@ def _cells(intervals: Intervals, offset: int, length: int) -> Ints:
 
 def _workspace(dim: int, length: int) -> tuple[Floats, Floats]:
     size = -(-dim // FLOATS) * FLOATS
-    room = aligned((2 + _BATCH + size, size), np.float32)
+    floats = (2 + _BATCH + size) * size
+    room = scratch((floats // 2 + length) // WIDTH + 1)[: floats // 2 + length + WIDTH]
     room[:] = 0
-    return room, np.zeros(length + WIDTH)
+    return room[: floats // 2].view(np.float32).reshape(-1, size), room[floats // 2 :]
 
 
 def add_moments(
