@@ -1,4 +1,4 @@
-"""Faraki's codebook job, 20,000 matrices of 135x135 from FMD: python -m experiments.faraki_timing"""
+"""Faraki's codebook job on 20,000 matrices of 135x135: python -m experiments.faraki_timing"""
 
 import time
 

@@ -33,7 +33,7 @@ def pixel_accuracies(model, testing, count=12, **options):
 
 
 def novelty(training, testing):
-    """AUROC, and the shares of strangers and of known items that are flagged, leaving out each class."""
+    """With each class left out: AUROC, and the shares of strangers and known items flagged."""
     for label in np.unique(training.labels):
         known, strange = training[np.flatnonzero(training.labels != label)], testing.labels == label
         model = covdesc.Classifier().fit(known.items, known.labels)

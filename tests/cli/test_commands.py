@@ -116,7 +116,8 @@ def test_help_imports_nothing_heavy():
 
 def test_ctrl_c_stops_a_long_run_without_a_traceback(folder, model_file):
     words = [sys.executable, "-m", "covdesc", "predict", model_file, *[folder] * 500]
-    restore = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); os.execv(sys.argv[1], sys.argv[1:])"
+    restore = "import os, signal, sys; signal.signal(2, signal.SIG_DFL); "
+    restore += "os.execv(sys.argv[1], sys.argv[1:])"
     with subprocess.Popen(
         [sys.executable, "-c", restore, *words], stdout=subprocess.PIPE, stderr=subprocess.PIPE
     ) as process:

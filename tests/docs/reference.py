@@ -32,7 +32,8 @@ def _members(cls):
         ours = inspect.isfunction(function) and function.__module__.startswith("covdesc")
         if ours and not name.startswith("_") and function.__doc__:
             called = inspect.isfunction(member) or isinstance(member, classmethod)
-            yield f"- `{name}{_signature(getattr(cls, name)) if called else ''}`: {' '.join(_text(function).split())}"
+            signature = _signature(getattr(cls, name)) if called else ""
+            yield f"- `{name}{signature}`: {' '.join(_text(function).split())}"
 
 
 def build():

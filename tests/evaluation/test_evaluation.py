@@ -116,3 +116,14 @@ def test_pass_or_fail_from_training_to_results(folder, tmp_path, run):
     assert [(r["path"], r["passed"]) for r in rows] == [
         (a["path"], str(a["passed"])) for a in answers
     ]
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_relatives_of_training_items_are_not_scored(caplog, grouped):
+    (pictures, labels), (tests, truth) = samples.surfaces(3), samples.surfaces(2, start=30)
+    tests[0] = pictures[0] * 0.8 / 255
+    groups = (range(9), [0, *range(20, 25)]) if grouped else (None, None)
+    scores = evaluate(
+        Dataset.of(pictures, labels, groups[0]), test=Dataset.of(tests, truth, groups[1])
+    )
+    assert (len(scores.items), "training items: item 0" in caplog.text) == (5, True)

@@ -23,7 +23,7 @@ def _blaming(path: PathLike) -> Iterator[None]:
 
 
 def check_writable(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
-    """Fail now if `replacing(path)` is bound to fail after the work is done, or destroy an input."""
+    """Fail now if `replacing(path)` would fail after the work is done, or destroy an input."""
     target = Path(path).resolve()
     with _blaming(path):
         if target.exists() and not target.is_file():

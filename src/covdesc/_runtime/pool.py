@@ -53,7 +53,8 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
         raise InputError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}")
     token = _jobs.set(int(n_jobs) if n_jobs > 0 else max(1, _usable_cores() + 1 + int(n_jobs)))
     try:
-        yield
+        with serial_blas:
+            yield
     finally:
         _jobs.reset(token)
 

@@ -183,7 +183,7 @@ def rows_of_group(table: Array, index: Array, first: int) -> tuple[Pointer, ...]
 
 @helper
 def neighbouring_rows(table: Array, first: int) -> tuple[Pointer, ...]:
-    """Pointers to WIDTH rows from `first` on, for writing. The table's last row takes the excess."""
+    """Pointers to WIDTH rows from `first` on, for writing. The last row takes the excess."""
     start, step, last = pointer(table[first], 1), table.shape[1], len(table) - 1 - first
     return (
         start,

@@ -56,7 +56,8 @@ def train(
     print(f"Trained {chosen.name} on {items} of {len(summary.classes)} classes in {seconds:.1f} s.")
     if (accuracy := summary.held_out_balanced_accuracy) is not None:
         print(
-            f"Balanced accuracy while tuning: {percent(accuracy)}. `covdesc evaluate` gives a fair score."
+            f"Balanced accuracy while tuning: {percent(accuracy)}. "
+            "`covdesc evaluate` gives a fair score."
         )
     if summary.inspection:
         print(printable(summary.inspection.in_words()))

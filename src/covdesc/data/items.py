@@ -14,6 +14,9 @@ from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
 from covdesc.media.sources import Kind, Source, kind_of
 
+UNGROUPED = "\n"
+"""Starts the made-up name of a group of one, which no typed name can."""
+
 
 @dataclass(frozen=True, eq=False)
 class Item:

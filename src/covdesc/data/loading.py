@@ -1,5 +1,6 @@
 """What the command line calls DATA: a folder of classes, or a manifest."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +44,7 @@ def read_dataset(
     walker.report()
     spellings = defaultdict(set)
     for label in data.labels.tolist():
-        spellings[label.casefold().strip()].add(label)
+        spellings[unicodedata.normalize("NFKC", label).casefold().strip(" .")].add(label)
     for alike in (sorted(alike) for alike in spellings.values() if len(alike) > 1):
         log.warning("%s are taken for different classes", " and ".join(map(repr, alike)))
     return data

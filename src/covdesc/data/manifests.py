@@ -13,7 +13,7 @@ import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._words import some_of
-from covdesc.data.items import Dataset, Item, item_at
+from covdesc.data.items import UNGROUPED, Dataset, Item, item_at
 from covdesc.data.tables import unescape, write_row
 from covdesc.data.walking import Walker, tidy
 
@@ -61,7 +61,7 @@ def _records(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
             raise InputError(f"{manifest}, line {line}: more cells than the header has; quote them")
         for name in _COLUMNS[:2]:
             if not record.get(name) or "\n" in record[name]:
-                fault = "has an unclosed quote" if record.get(name) else "is empty"
+                fault = "spans lines, or has an unclosed quote" if record.get(name) else "is empty"
                 raise InputError(f"{manifest}, line {line}: the {name} {fault}")
         yield line, record
 
@@ -83,7 +83,7 @@ def read_manifest(manifest: Path, walker: Walker) -> Dataset:
             if walker.chooses(path, manifest.parent):
                 items.append(item_at(path))
                 labels.append(tidy(record["label"]))
-                groups.append(tidy(record.get("group", "")) or f"\nline {line}")
+                groups.append(tidy(record.get("group", "")) or f"{UNGROUPED}{line}")
                 grouped |= bool(record.get("group"))
     except csv.Error as error:
         raise InputError(f"{manifest} is not CSV: {error}") from error
@@ -110,7 +110,7 @@ def _compile(pattern: str) -> re.Pattern[str]:
 
 
 def match_pattern(root: Path, pattern: str, walker: Walker) -> Dataset:
-    """The media whose paths below `root` fit a pattern, with the labels and groups that it finds."""
+    """The media whose paths below `root` fit a pattern, with their labels and groups."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
     expression, paths = _compile(pattern), walker.media(root, root)

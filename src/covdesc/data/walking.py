@@ -71,7 +71,7 @@ class Walker:
                 yield from self._files(child, seen)
 
     def media(self, folder: Path, root: Path, beside: Iterable[Path] = ()) -> list[Path]:
-        """The media under `folder`. Links to it, above it or to what is `beside` it lead nowhere."""
+        """The media under `folder`. Links to it, above it or `beside` it are not followed."""
         real, real_root = folder.resolve(), root.resolve()
         seen = {real, *real.parents, real_root, *real_root.parents, *beside}
         found = []

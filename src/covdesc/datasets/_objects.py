@@ -43,7 +43,7 @@ def coil100(
     classes: int = 100,
     download: bool = False,
 ) -> PublicSet:
-    """COIL-100 (Nene, Nayar and Murase 1996): training has 0 to 175 degrees, or every other view."""
+    """COIL-100 (Nene, Nayar and Murase 1996): 0 to 175 degrees train, or every other view."""
     if protocol not in ("halves", "interleaved"):
         raise InputError(f"protocol must be 'halves' or 'interleaved', not {protocol!r}")
     files = files_of("COIL-100", folder, r"obj(\d+)__(\d+)\.png", download)

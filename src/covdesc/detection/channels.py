@@ -10,7 +10,7 @@ from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats
 from covdesc.features.basic import write_basic
 from covdesc.features.colour import OPPONENTS, intensity, planes
-from covdesc.features.filters import correlate, gaussian
+from covdesc.features.filters import correlate, differences, gaussian
 from covdesc.regions.moments import covariances
 from covdesc.spd._stack import Stack
 
@@ -37,19 +37,9 @@ def _robust(picture: Floats, rows: slice, out: Floats) -> None:
     rgb = planes(picture, np.eye(3, dtype=np.float32), rows, 1 + len(taps) // 2)
     logs = np.log(correlate(correlate(rgb, taps, 1), taps, 2).clip(0) + np.float32(_SHADOW))
     colours = np.einsum("kc,cyx->kyx", _COLOURS, logs)
-    grey = colours[0] / _COLOURS[0].sum()
-    here, left, right, above, below = (
-        grey[1:-1, 1:-1],
-        grey[1:-1, :-2],
-        grey[1:-1, 2:],
-        grey[:-2, 1:-1],
-        grey[2:, 1:-1],
-    )
-    dx, dy = (right - left) / 2, (below - above) / 2
+    dx, dy, dxx, dyy = differences(colours[0] / _COLOURS[0].sum())
     gain = _EDGE / (np.sqrt(dx * dx + dy * dy) + _EDGE)
-    sizes = (
-        abs(d) * (3 * gain) for d in (dx, dy, right + left - 2 * here, below + above - 2 * here)
-    )
+    sizes = (abs(d) * (3 * gain) for d in (dx, dy, dxx, dyy))
     for k, plane in enumerate([*colours[:, 1:-1, 1:-1], *sizes, 5 * gain * dx, 5 * gain * dy]):
         out[..., k] = plane
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -48,7 +49,19 @@ def read_whole(source: Source, role: str) -> Floats:
 
 
 class Detector:
-    """A template made ready for any number of scenes. `covdesc.detect` describes the options."""
+    """A template made ready for any number of scenes.
+
+    By default `find` answers "is it here?": the list is empty unless something is close enough.
+
+    - `box` (x, y, width, height) cuts the template out of a larger picture.
+    - `top` asks for the best few however far they are; `threshold` for all within a distance.
+    - `scales` are the template's sizes to try: by default nine, 15% apart, around 1.
+    - `stride` is the step between windows. By default it suits their size, and the best are then
+      moved to the exact pixel.
+    - `rerank` judges the best 1000 windows again on the whole and its four halves, as Tuzel does.
+    - `overlap` is how much of the smaller of two matches may lie in the other.
+    - `channels` is "robust", or the papers' plain ones: "tsai", or "tuzel" with x and y.
+    """
 
     def __init__(
         self,
@@ -231,42 +244,9 @@ def _cut_template(source: Source, box: ArrayLike | None) -> Floats:
     return picture
 
 
-def detect(
-    template: Source,
-    scene: Source,
-    *,
-    box: ArrayLike | None = None,
-    threshold: float | None = None,
-    top: int | None = None,
-    scales: Sequence[float] | None = None,
-    stride: int | None = None,
-    rerank: bool = True,
-    overlap: float = 0.3,
-    channels: str = "robust",
-) -> list[Detection]:
-    """Find a template in a scene; both are paths, Pillow images or arrays. Best first.
+def detect(template: Source, scene: Source, **options: Any) -> list[Detection]:
+    """Find a template in a scene, with the options of `Detector`. The best match is first.
 
-    By default this answers "is it here?": the list is empty unless something is close enough.
-
-    - `box` (x, y, width, height) cuts the template out of a larger picture.
-    - `top` asks for the best few however far they are; `threshold` for all within a distance.
-    - `scales` are the template's sizes to try: by default nine, 15% apart, around 1.
-    - `stride` is the step between windows. By default it suits their size, and the best are then
-      moved to the exact pixel.
-    - `rerank` judges the best 1000 windows again on the whole and its four halves, as Tuzel does.
-    - `overlap` is how much of the smaller of two matches may lie in the other.
-    - `channels` is "robust", or the papers' plain ones: "tsai", or "tuzel" with x and y.
-
-    For many scenes, make one `Detector`.
+    Both are paths, Pillow images or arrays. By default the list is empty unless it is there.
     """
-    return Detector(
-        template,
-        box=box,
-        threshold=threshold,
-        top=top,
-        scales=scales,
-        stride=stride,
-        rerank=rerank,
-        overlap=overlap,
-        channels=channels,
-    ).find(scene)
+    return Detector(template, **options).find(scene)

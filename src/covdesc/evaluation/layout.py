@@ -16,7 +16,7 @@ _LEAST_FOR_TSNE = 12
 
 
 def lay_out(model: Model, items: Sequence[Item]) -> tuple[Ints, Floats]:
-    """A sample of the items' rows, and their places by t-SNE on the leading principal components."""
+    """A sample of the items' rows, and their places by t-SNE on their principal components."""
     from sklearn.manifold import TSNE
     from threadpoolctl import threadpool_limits
 

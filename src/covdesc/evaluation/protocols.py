@@ -10,7 +10,7 @@ from covdesc._runtime.progress import log, track
 from covdesc._types import Array, Floats, Ints
 from covdesc._words import counted, some_of
 from covdesc.data.duplicates import link_near_duplicates
-from covdesc.data.items import Dataset
+from covdesc.data.items import UNGROUPED, Dataset
 from covdesc.data.links import Links
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.data.survey import Survey, survey
@@ -42,7 +42,7 @@ def cross_validate(
     folds = assign_folds(codes, found.groups, min(count, len(found)), seed)
     if not len(held := np.flatnonzero(folds != NEVER_HELD_OUT)):
         raise InputError(
-            "nothing can be held out: a class needs two items that are not duplicates or of one group"
+            "nothing can be held out: a class needs two items that are not duplicates or grouped"
         )
     if untested := np.setdiff1d(classes, found.labels[held]).tolist():
         log.warning("Not scored, having one item or group each: %s", some_of(untested, 10))
@@ -92,23 +92,25 @@ def train_and_test(
     training = survey(data, recipe.reader, skip_bad)
     testing = _in_type_of(np.unique(training.labels), survey(test, recipe.reader, skip_bad))
     _refuse_seen(testing, np.isin(testing.keys(), training.keys()), "also in the training set")
-    _warn_of_relatives(data, training, test, testing)
+    testing = _without_relatives(data, training, test, testing)
     return _score(train(recipe, training, seed), testing, "a separate test set")
 
 
-def _warn_of_relatives(data: Dataset, training: Survey, test: Dataset, testing: Survey) -> None:
+def _without_relatives(data: Dataset, training: Survey, test: Dataset, testing: Survey) -> Survey:
+    """The test items that share no group with training items or, without groups, resemble none."""
     if data.groups is not None and test.groups is not None:
-        if shared := [
-            g for g in np.intersect1d(data.groups, test.groups).tolist() if str(g).isprintable()
-        ]:
-            log.warning("The score may flatter: both sets have the groups %s", some_of(shared))
-        return
-    links = Links(len(training) + len(testing))
-    labels = np.concatenate([training.labels, testing.labels])
-    link_near_duplicates(training.glances + testing.glances, labels, links)
-    ours, theirs = np.split(links.groups(), [len(training)])
-    if names := sorted(testing.items[row].name for row in np.flatnonzero(np.isin(theirs, ours))):
-        many = counted(len(names), "test item")
-        log.warning(
-            "The score may flatter: training has near-duplicates of %s: %s", many, some_of(names)
+        named = [group for group in data.groups.tolist() if not str(group).startswith(UNGROUPED)]
+        related, how = np.isin(test.groups[testing.positions], named), "in a group of"
+    else:
+        links, labels = (
+            Links(len(training) + len(testing)),
+            np.append(training.labels, testing.labels),
         )
+        link_near_duplicates(training.glances + testing.glances, labels, links)
+        ours, theirs = np.split(links.groups(), [len(training)])
+        related, how = np.isin(theirs, ours), "near-duplicates of"
+    if related.all():
+        raise InputError(f"all test items are {how} training items, so their score would flatter")
+    if names := sorted(testing.items[row].name for row in np.flatnonzero(related)):
+        log.warning("Not scored, being %s training items: %s", how, some_of(names, 5))
+    return testing[np.flatnonzero(~related)]

@@ -90,7 +90,7 @@ class Evaluation:
         return list(wrong[np.argsort(self.probabilities[wrong, self.truth[wrong]])].tolist())
 
     def suspects(self) -> list[int]:
-        """Mistakes so sure that the label may be wrong: as sure as a typical right answer, and 90%."""
+        """Mistakes as sure as a usual right answer, and at least 90%: the label may be wrong."""
         sureness = self.probabilities.max(axis=1)
         bar = (
             np.clip(np.quantile(sureness[self.correct], 0.25), 0.9, 0.99)

@@ -53,7 +53,7 @@ def _with_own_codebooks(
 def run_splits(
     recipes: Sequence[Recipe], data: Survey, splits: Sequence[tuple[Ints, Ints]], seed: int
 ) -> Iterator[tuple[Model, Descriptors]]:
-    """For each (training rows, test rows) and then each recipe, a model and the test descriptors."""
+    """For each (training, test) split and then each recipe, a model and the test descriptors."""
     pairs = [(recipe, *split) for split in splits for recipe in recipes]
     jobs = [
         (learn_describer(recipe, data[rows], seed), rows, rest)

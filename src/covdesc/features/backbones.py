@@ -42,7 +42,7 @@ class Backbone:
         )  # Past any class token.
 
     def __call__(self, picture: Floats) -> tuple[Floats, Floats, Floats]:
-        """A middle and the last layer as (rows, columns, channels), and the network's own summary."""
+        """A middle and the last layer as (rows, columns, channels), and the summary vector."""
         import torch
 
         pixels = torch.from_numpy((picture - self.mean) / self.deviation).permute(2, 0, 1)[None]

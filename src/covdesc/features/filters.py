@@ -75,3 +75,20 @@ def gaussian(sigma: float) -> Floats:
     radius = math.ceil(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-radius, radius + 1) / max(sigma, 1e-3)) ** 2)
     return np.asarray(taps / taps.sum(), np.float32)
+
+
+def differences(padded: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """Ix, Iy, Ixx and Iyy by central differences, inside a margin of one on the first two axes."""
+    here, left, right, above, below = (
+        padded[1:-1, 1:-1],
+        padded[1:-1, :-2],
+        padded[1:-1, 2:],
+        padded[:-2, 1:-1],
+        padded[2:, 1:-1],
+    )
+    return (
+        (right - left) / 2,
+        (below - above) / 2,
+        right + left - 2 * here,
+        below + above - 2 * here,
+    )

@@ -7,6 +7,7 @@ import numpy as np
 
 from covdesc._stage import setting
 from covdesc._types import Floats
+from covdesc.features.filters import differences
 from covdesc.features.maps import FeatureMap, Features, slabs_of
 
 _MOST_WITH_EDGES = 32
@@ -31,15 +32,7 @@ class Given(Features, frozen=True):
         padded, dim = np.pad(edged, [(1, 1), (1, 1), (0, 0)], "edge"), count + 4 * edged.shape[2]
 
         def slab(rows: slice) -> Floats:
-            p = padded[rows.start : rows.stop + 2]
-            here, left, right, above, below = (
-                p[1:-1, 1:-1],
-                p[1:-1, :-2],
-                p[1:-1, 2:],
-                p[:-2, 1:-1],
-                p[2:, 1:-1],
-            )
-            changes = right - left, below - above, right + left - 2 * here, below + above - 2 * here
+            changes = differences(padded[rows.start : rows.stop + 2])
             return np.concatenate(
                 [media[rows], *(np.sqrt(abs(change)) for change in changes)], axis=2
             )

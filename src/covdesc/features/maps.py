@@ -60,7 +60,7 @@ class Features(Stage, frozen=True):
     """Ways to weigh the parts of a descriptor, for the head to choose from; the usual one first."""
 
     def settled(self) -> Self:
-        """This stage, with the identity of anything outside that it depends on recorded or checked."""
+        """This stage, having recorded or checked the identity of any weights that it uses."""
         return self
 
     def maps(self, media: Any) -> Iterator[FeatureMap]:

@@ -31,7 +31,7 @@ def _projection(before: int, after: int) -> Floats:
 
 
 class Pretrained(Features, frozen=True):
-    """A middle layer and the last, each projected to a few channels, beside their pooled features."""
+    """A middle layer and the last, each projected to a few channels, beside their means."""
 
     mixes_sizes: ClassVar[bool] = True
     weightings: ClassVar[tuple[dict[str, float], ...]] = (_MEANING, _SURFACE, _DEFECTS)
@@ -54,7 +54,7 @@ class Pretrained(Features, frozen=True):
         network = load_backbone(self.backbone, self.device)
         if self.weights not in (None, network.identity):
             raise InputError(
-                f"the backbone {self.backbone!r} has other weights than those the model was trained on"
+                f"the backbone {self.backbone!r} has other weights than it had in training"
             )
         return network
 

@@ -31,7 +31,7 @@ def outlier_weights(strengths: Floats) -> Floats:
 
 
 def blob_peaks(strengths: Floats) -> Floats:
-    """At each size, the strongest dark spots, bright spots, corners, dark lines and bright lines."""
+    """At each size, the strongest dark and bright spots, corners, and dark and bright lines."""
     planes = (strengths * _fading(strengths.shape)[..., None]).reshape(-1, strengths.shape[-1]).T
     sizes = np.ascontiguousarray(planes).reshape(-1, COUNT, planes.shape[1])
     slopes, dark, bright = sizes[:, :8], sizes[:, 8:12], sizes[:, 12:]

@@ -80,7 +80,7 @@ class Clips(Reader, frozen=True):
     kind: ClassVar[Kind] = "clip"
     gives: ClassVar[str] = "frames"
 
-    frame_side: Annotated[int, setting("a frame's shorter side, in pixels", 4, 1080)] | None = None
+    frame_side: Annotated[int, setting("a frame's shorter side, in pixels", 4, 720)] | None = None
     rate: (
         Annotated[float, setting("frames a second; arrays are taken to have it", 0.01, 1000)] | None
     ) = None
@@ -126,7 +126,7 @@ class Clips(Reader, frozen=True):
             )
 
     def stretches(self, source: Source, seconds: float) -> Iterator[Stretch]:
-        """Consecutive stretches, each to be read in turn. A rest that is too short joins the last."""
+        """Consecutive stretches, each to be read in turn. A short rest joins the last."""
         frames, rate = self.read(source), self.rate or _USUAL_RATE
         ahead = deque(islice(frames, LEAST_FRAMES))
 

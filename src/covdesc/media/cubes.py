@@ -23,7 +23,7 @@ _PerChannel = tuple[Annotated[float, setting("", -1e30, 1e30)], ...]
 
 
 def identity_of(function: Any) -> str:
-    """What a model file keeps of a function: its name, and a digest of its source if that is known."""
+    """What a model file keeps of a function: its name and, if known, its source's digest."""
     name = getattr(function, "__name__", type(function).__name__)
     with suppress(OSError, TypeError):
         return f"{name} {hashlib.sha256(inspect.getsource(function).encode()).hexdigest()[:16]}"
@@ -68,7 +68,8 @@ class Cubes(Reader, frozen=True):
             cube = Pictures(max_side=0).read(source)
         if isinstance(self.function, str):
             raise InputError(
-                f"the model needs its function ({self.function}): covdesc.load(path, settings={{'function': ...}})"
+                f"the model needs its function ({self.function}): "
+                "covdesc.load(path, settings={'function': ...})"
             )
         cube = np.asarray(self.function(cube)) if self.function else cube
         cube = cube[..., None] if cube.ndim == 2 else cube
@@ -110,7 +111,7 @@ class Cubes(Reader, frozen=True):
     def settled(self, glances: Sequence[Glance]) -> Self:
         if len(counts := sorted({glance.facts["mean"].size for glance in glances})) > 1:
             raise InputError(
-                f"the items have from {counts[0]} to {counts[-1]} channels; they go on the last axis"
+                f"items have {counts[0]} to {counts[-1]} channels, which go on the last axis"
             )
         if self.spreads:
             return self

@@ -58,7 +58,7 @@ def _write_parquet(file: BinaryIO, paths: list[str], vectors: Spill) -> None:
 
 
 def write_embeddings(model: Model, items: Iterable[Item], path: PathLike) -> int:
-    """Write an .npz or .parquet file. Unreadable items are logged and left out; returns how many."""
+    """Write an .npz or .parquet file. Returns how many unreadable items were left out."""
     writers = {".npz": _write_npz, ".parquet": _write_parquet}
     if (write := writers.get(Path(path).suffix.lower())) is None:
         raise InputError(f"the output must end in .npz or .parquet, unlike {path}")

@@ -24,8 +24,9 @@ class Inspection(Struct, frozen=True):
 
     def in_words(self) -> str:
         return (
-            f"An item passes if its probability of {self.good} is over {self.threshold:.3g}. That aims to "
-            f"miss at most {percent(self.miss_rate)} of defects, and failed {percent(self.false_reject_rate)} of held-out good items."
+            f"An item passes if its probability of {self.good} is over {self.threshold:.3g}. "
+            f"That aims to miss at most {percent(self.miss_rate)} of defects, "
+            f"and failed {percent(self.false_reject_rate)} of held-out good items."
         )
 
 

@@ -53,7 +53,7 @@ def detections(scene: Source, found: Sequence[Detection], *, ax: Axes | None = N
 def distance_map(
     detector: Detector, scene: Source, *, match: Detection | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The distance from the template to the window centred on each point, at the size of `match`."""
+    """The template's distance to the window around each point, at the size of `match`."""
     ax, picture = or_new(ax), read_whole(scene, "scene")
     extent = (0, picture.shape[1], picture.shape[0], 0)
     image = ax.imshow(detector.distance_map(picture, match=match), cmap="magma_r", extent=extent)

@@ -87,7 +87,7 @@ def data_map(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None) -> Axes:
-    """Missed defects against false rejects, over all thresholds. `good` defaults to the evaluation's."""
+    """Missed defects against false rejects, by default for the evaluation's `good` class."""
     ax, curve = or_new(ax), evaluation.tradeoff(good)
     ax.step(curve.false_rejects, curve.misses, where="post", color=INK)
     if (rule := evaluation.model.summary.inspection) and rule.good == curve.good:

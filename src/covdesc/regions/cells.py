@@ -87,7 +87,7 @@ def _gather(samples: Pointer, count: int, channels: int, dim: int, size: int, ou
 def _centre(
     batch: Pointer, count: int, size: int, first: bool, reference: Pointer, sums: Pointer
 ) -> None:
-    """Subtract the reference and sum what is left. A run's reference is its `first` batch's mean."""
+    """Subtract the reference, the mean of a run's `first` batch, and sum what is left."""
     down = size // FLOATS
     for at in range(down):
         column, total = pointer(batch, FLOATS) + at, filled(pointer(batch, FLOATS), 0.0)

@@ -51,7 +51,7 @@ class Metric(ABC):
         return None
 
     def estimator(self, y: Stack) -> Estimator:
-        """A way to get `squares` to members of `y`, and their greatest errors, that may be faster."""
+        """A way, perhaps faster, to `squares` to members of `y` and their greatest errors."""
         return lambda x, rows, others: (self.paired(x, rows, y, others), np.zeros(len(rows)))
 
     def paired(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
