@@ -5,12 +5,17 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from benchmarks import peers
-from benchmarks.timing import compare, in_chunks
+from benchmarks import peers, timing
+from benchmarks.timing import compare
 from covdesc import spd
 from tests import reference
 
 SIZES = ((3, 1), (11, 9), (200, 1), (200, 9), (3, 100_000), (11, 100_000), (50, 1000), (200, 90))
+
+
+def in_chunks(function, stack):
+    """Threads would only slow the peer down on a small input."""
+    return timing.in_chunks(function, stack) if stack.size > 100_000 else function(stack)
 
 
 def _mapped(function, x, at):

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 CORES = cpu_count()
+_BLAS = ThreadpoolController()
 
 
 def data_folder(name):
@@ -36,7 +37,7 @@ def seconds(function, budget=0.7, compiles=True):
 
 def on_all_cores(function, items):
     """A peer's fastest arrangement: a thread for each core, and BLAS held to one."""
-    with threadpool_limits(1), ThreadPoolExecutor(CORES) as pool:
+    with _BLAS.limit(limits=1), ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(function, items))
 
 

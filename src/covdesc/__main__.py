@@ -1,6 +1,6 @@
 """`python -m covdesc`."""
 
-from covdesc.cli import main
+from covdesc.cli import run
 
 if __name__ == "__main__":
-    main()
+    run()

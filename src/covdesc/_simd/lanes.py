@@ -175,6 +175,19 @@ def split(_: Any, value: Any, count: Any) -> Any:
 
 
 @intrinsic
+def transposed(_: Any, square: Any) -> Any:
+    """A square matrix that fills one value, transposed."""
+    side = math.isqrt(square.width)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return shuffle(
+            builder, args[0], args[0], (k % side * side + k // side for k in range(square.width))
+        )
+
+    return square(square), emit
+
+
+@intrinsic
 def lane(_: Any, value: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.extract_element(*args)

@@ -1,5 +1,6 @@
 """The command line. Commands import the library only when they run, so that help is quick."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -58,3 +59,12 @@ def main() -> None:
 
         fault = f"out of memory. {error}" if isinstance(error, MemoryError) else str(error)
         sys.exit("Error: " + printable_lines(fault))
+
+
+def run() -> None:
+    """`main` as a whole process, which need not search the libraries' objects for garbage."""
+    gc.set_threshold(100_000)
+    try:
+        main()
+    finally:
+        gc.freeze()

@@ -4,13 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covdesc._errors import InputError
-from covdesc._runtime.pool import serial_blas
+from covdesc._runtime.pool import for_each, serial_blas, spans
 from covdesc._types import Floats
 from covdesc.spd._airm import AffineInvariant
 from covdesc.spd._euclid import Euclidean
 from covdesc.spd._logeuclid import LogEuclidean
 from covdesc.spd._metric import Metric
-from covdesc.spd._stack import Matrices, broadcast, checked_list, real_array
+from covdesc.spd._stack import Matrices, batches, broadcast, checked_list, listed, real_array
 from covdesc.spd._stein import Stein
 
 METRICS: dict[str, Metric] = {
@@ -46,12 +46,21 @@ def pairwise_distances(
 ) -> Floats:
     """The (n, m) distances from `X`, of shape (n, d, d), to `Y` or to `X` itself."""
     geometry = metric_named(metric)
-    x = geometry.prepare(checked_list(X, "X"))
-    y = None if Y is None else geometry.prepare(checked_list(Y, "Y"))
-    if y is not None and y.dim != x.dim:
+    if Y is None:
+        squares = geometry.pairwise(geometry.prepare(checked_list(X, "X")))
+        return np.sqrt(squares, out=squares)
+    x, y = listed(X, "X"), geometry.prepare(checked_list(Y, "Y"))
+    if y.dim != x.dim:
         raise InputError(f"the matrices differ in size: {x.dim}x{x.dim} in X, {y.dim}x{y.dim} in Y")
-    squares = geometry.pairwise(x, y)
-    return np.sqrt(squares, out=squares)
+    out = np.empty((len(x), len(y)))
+
+    def fill(part: slice) -> None:
+        """Each part is checked while it is in the processor's cache anyway."""
+        np.sqrt(geometry.pairwise(geometry.prepare(x.checked_part(part)), y), out=out[part])
+
+    parts = batches(len(x), x.dim, cost=geometry.cost * (2 + len(y)))
+    for_each(fill, parts if len(parts) > 3 or len(x) > len(y) else spans(len(x), len(x) or 1))
+    return out
 
 
 def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = None) -> Floats:

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.lanes import WIDTH
+from covdesc._simd.lanes import WIDTH, Lanes, filled, join, largest, total, transposed
 from covdesc._simd.memory import Pointer, aligned, pointer
 from covdesc._types import Floats, Ints
 
@@ -103,13 +103,40 @@ def mirror_diagonal_tiles(packed: Pointer, dim: int) -> None:
             packed[slot(j, i)] = packed[slot(i, j)]
 
 
+@helper
+def _tile(corner: Pointer, dim: int) -> Lanes:
+    a, b, c, d = corner, corner + dim, corner + 2 * dim, corner + 3 * dim
+    return join((pointer(a, 4)[0], pointer(b, 4)[0], pointer(c, 4)[0], pointer(d, 4)[0]))
+
+
+@helper
+def _pack_whole_panels(source: Pointer, dim: int, target: Pointer) -> tuple[float, float, float]:
+    """Returns the greatest asymmetry, the greatest entry, and NaN if any is not finite."""
+    zero = filled(pointer(target, 16), 0.0)
+    gap, peak, poison = zero, zero, zero
+    for top in range(0, dim - 3, 4):
+        for j in range(0, top + 1, 4):
+            upper, lower = (
+                _tile(source + (j * dim + top), dim),
+                transposed(_tile(source + (top * dim + j), dim)),
+            )
+            value = 0.5 * upper + 0.5 * lower
+            pointer(target + slot(top, j), 16)[0] = value
+            gap, peak, poison = (
+                max(gap, abs(upper - lower)),
+                max(peak, abs(value)),
+                poison + value * 0.0,
+            )
+    return largest(gap), largest(peak), total(poison)
+
+
 @kernel
 def _pack(matrices: Floats, row: Ints, column: Ints, out: Floats, asymmetry: Floats) -> None:
     dim = matrices.shape[1]
     for n in range(len(matrices)):
         source, target = pointer(matrices, 1) + n * dim * dim, pointer(out, 1) + n * out.shape[1]
-        gap, peak, poison = 0.0, 0.0, 0.0
-        for at in range(len(row)):
+        gap, peak, poison = _pack_whole_panels(source, dim, target)
+        for at in range(panel(dim & ~3), len(row)):
             i, j, value = row[at], column[at], 0.0
             if i >= 0:
                 value = source[i * dim + j]

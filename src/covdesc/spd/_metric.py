@@ -70,7 +70,7 @@ class Metric(ABC):
         out = np.zeros((len(x), len(columns)))
         if not out.size:
             return out
-        pairs = batches(out.size, x.dim, self.cost)[0].stop
+        pairs = 2 * batches(out.size, x.dim, self.cost)[0].stop
         widest = max(min(_CACHED_VALUES // packed_length(x.dim), int(pairs**0.5)) // 8 * 8, 8)
         width = min(len(columns), max(widest, pairs // len(x)))
 

@@ -139,12 +139,16 @@ class Matrices:
         return stack
 
 
-def checked_list(values: ArrayLike, name: str) -> Stack:
-    """An argument of shape (n, d, d), checked to be SPD."""
+def listed(values: ArrayLike, name: str) -> Matrices:
+    """An argument of shape (n, d, d)."""
     matrices = Matrices(values, name)
     if len(matrices.shape) != 1:
         raise InputError(f"{name} must have the shape (n, d, d), not {np.shape(values)}")
-    return matrices.checked()
+    return matrices
+
+
+def checked_list(values: ArrayLike, name: str) -> Stack:
+    return listed(values, name).checked()
 
 
 def broadcast(*arguments: Matrices) -> tuple[tuple[int, ...], list[Ints]]:
