@@ -72,3 +72,9 @@ def test_flat_pictures_are_duplicates_only_if_equal():
 def test_real_sets_lose_almost_nothing(real_data):
     for name, least in ("fmd/image", 1000), ("kth-tips-grey/KTH_TIPS", 800):
         assert len(set(survey(covdesc.read_dataset(real_data / name), Pictures()).groups)) >= least
+
+
+def test_one_shape_in_two_colours_is_no_duplicate():
+    red = data.coffee()[::4, ::4] / 255
+    groups = groups_of([red, red**1.15, red[..., ::-1]], [0, 0, 1])
+    assert groups[0] == groups[1] != groups[2]

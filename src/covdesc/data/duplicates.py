@@ -16,7 +16,7 @@ from covdesc.data.links import Links
 from covdesc.media.pictures import THUMBNAIL
 from covdesc.media.reader import Glance
 
-_SAME_SHADING, _SAME_DETAIL = 0.945, 0.3
+_SAME_SHADING, _SAME_DETAIL, _SAME_TINT = 0.945, 0.3, 0.08
 _NEIGHBOURS = 6
 _LARGEST_GROUP = 24
 """Or a slow pan would chain a whole class together."""
@@ -115,5 +115,9 @@ def link_near_duplicates(glances: Sequence[Glance], labels: Array, links: Links)
         )
     order = np.argsort(-detail, kind="stable")
     for one, other in pairs[order[detail[order] > _SAME_DETAIL]].tolist():
-        if links.size(one) + links.size(other) <= _LARGEST_GROUP:
+        tints = [
+            glance.facts.get("tint", np.full(3, 1 / 3)) for glance in (glances[one], glances[other])
+        ]
+        same_colour = abs(tints[0] - tints[1]).max() < _SAME_TINT
+        if same_colour and links.size(one) + links.size(other) <= _LARGEST_GROUP:
             links.join(one, other)

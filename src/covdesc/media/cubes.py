@@ -103,7 +103,7 @@ class Cubes(Reader, frozen=True):
             cube.mean(axis=(0, 1), dtype=np.float64),
             cube.var(axis=(0, 1), dtype=np.float64),
         )
-        thumbnail = thumbnail_of(cube - cube.min(axis=(0, 1)))
+        thumbnail, _ = thumbnail_of(cube - cube.min(axis=(0, 1)))
         return Glance(
             digest_of(cube), thumbnail, cube.shape[:2], {"mean": mean, "variance": variance}
         )

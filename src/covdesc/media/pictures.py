@@ -10,7 +10,7 @@ from PIL import Image
 
 from covdesc._errors import MediaError
 from covdesc._stage import setting
-from covdesc._types import Array, Floats
+from covdesc._types import Array, Arrays, Floats
 from covdesc.media.decoding import check_size, decode, from_pillow
 from covdesc.media.reader import Glance, Reader
 from covdesc.media.resizing import rescale, resize
@@ -148,11 +148,12 @@ class Pictures(Reader, frozen=True):
         pixels = self.pixels(source)
         colours, gain = self.colours(pixels)
         digest, bits = digest_of(_plainest(colours, gain)), _sensor_bits(pixels)
+        thumbnail, facts = thumbnail_of(colours)
         return Glance(
             digest,
-            thumbnail_of(colours),
+            thumbnail,
             pixels.shape[:2],
-            {"bits": np.array([bits])} if bits else {},
+            facts | ({"bits": np.array([bits])} if bits else {}),
         )
 
     def settled(self, glances: Sequence[Glance]) -> Self:
@@ -160,9 +161,12 @@ class Pictures(Reader, frozen=True):
         return replace(self, bits=max(bits)) if bits and self.bits is None else self
 
 
-def thumbnail_of(pixels: Array) -> Array:
-    small = np.einsum("yxc->yx", resize(pixels, THUMBNAIL, THUMBNAIL)).clip(0)
-    return np.asarray(np.rint(small * (255 / (small.max() or 1))), np.uint8)
+def thumbnail_of(pixels: Array) -> tuple[Array, Arrays]:
+    """A small grey picture, and as a fact the "tint": each channel's share of the light."""
+    small = resize(pixels, THUMBNAIL, THUMBNAIL).clip(0)
+    grey, light = np.einsum("yxc->yx", small), np.einsum("yxc->c", small)
+    facts = {"tint": light / light.sum()} if len(light) == 3 and light.any() else {}
+    return np.rint(grey * (255 / (grey.max() or 1))).astype(np.uint8), facts
 
 
 def digest_of(pixels: Array) -> bytes:
