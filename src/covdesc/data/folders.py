@@ -44,7 +44,8 @@ def read_folder(root: Path, kind: Kind | None, walker: Walker, least_classes: in
         raise InputError(f"the recipe takes {wanted}s, but {everything[0].name} is not one")
     _check_classes(root, list(classes), least_classes)
     if empty := [folder.name for folder in media if folder not in classes]:
-        log.warning("Not classes, since they hold no %ss: %s", wanted, some_of(empty, 10))
+        lacking = f"chosen {wanted}" if walker.include or walker.exclude else wanted
+        log.warning("Not classes, since they hold no %ss: %s", lacking, some_of(empty, 10))
     items = [item_at(path) for paths in classes.values() for path in paths]
     labels = [tidy(folder.name) for folder, paths in classes.items() for _ in paths]
     return Dataset(items, np.array(labels))
