@@ -29,7 +29,8 @@ def rows():
         imports = partial(
             _python,
             "-c",
-            "import numba, PIL.Image, safetensors.numpy, typer, pydantic.types, rich.console, msgspec, joblib",
+            "import numba, PIL.Image, safetensors.numpy, typer, pydantic.types, "
+            "rich.console, msgspec, joblib",
         )
         yield from compare(
             "`covdesc predict`, one picture",
