@@ -101,3 +101,9 @@ def test_the_weighting_that_sees_the_signal_is_chosen():
         Svm(kernel="rbf", scaling="soft"), parts, y, np.arange(60), 0, [{"noise": 1}, {"signal": 1}]
     )
     assert fit.arrays["columns"].tolist() == [10, 11]
+
+
+def test_overlapping_classes_in_few_dimensions_do_not_collapse():
+    y = np.arange(1000) % 10
+    x = y[:, None] + np.random.default_rng(0).normal(0, 0.5, (1000, 1))
+    assert CalibratedSVM().fit(x[:500], y[:500]).score(x[500:], y[500:]) > 0.65

@@ -17,6 +17,7 @@ from covdesc.heads.scaling import Scaler, scalers_for
 from covdesc.heads.search import Trial, costs_of, search
 from covdesc.heads.svm import Svm
 
+_SHORT = 256
 _LEAD = 0.7
 """Over the root of the item count: by how much a weighting must beat the first, most robust one."""
 
@@ -48,7 +49,7 @@ def _tune(
         return (
             scaler,
             compared,
-            search(partial(head.problem, compared), gammas, classes, folds, head.pairwise),
+            search(partial(head.problem, compared), gammas, classes, folds, bool(head.pairwise)),
         )
 
     def badness(scaler: Scaler) -> float:
@@ -67,6 +68,10 @@ def fit_head(
     weightings: Sequence[dict[str, float]] = (),
 ) -> Fit:
     """`classes` counts from 0 with none missing."""
+    if head.pairwise is None:
+        # In few dimensions no plane parts a class from all the rest, and the SVM gives up on it.
+        short = descriptors.values.shape[1] <= min(_SHORT, len(classes))
+        head = replace(head, pairwise=head.kernel == "linear" and short)
     folds, vectors = (
         assign_folds(classes, groups, head.inner_folds, seed),
         head.vectors(descriptors),
@@ -81,7 +86,7 @@ def fit_head(
         if isinstance(rows, slice):
             gram, path = head.problem(compared, best.gamma)
             costs = costs_of(classes, np.arange(len(classes)))
-            solved = smo.solve(gram, classes, costs, path[path <= best.cost], head.pairwise)
+            solved = smo.solve(gram, classes, costs, path[path <= best.cost], bool(head.pairwise))
             duals, biases = solved[0][-1], solved[1][-1]
         else:
             head, space, gamma = (

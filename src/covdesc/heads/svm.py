@@ -34,7 +34,7 @@ class Svm(Stage, frozen=True):
     gamma: Annotated[float, setting("the kernel's scale", 1e-30, 1e30)] | None = None
     degree: Annotated[int, setting("of the kernel poly", 1, 8)] = 3
     scaling: Annotated[Scaling, setting("none, minmax, standard or soft")] = "none"
-    pairwise: Annotated[bool, setting("class against class, not against the rest")] = False
+    pairwise: Annotated[bool, setting("class against class, not against the rest")] | None = None
     inner_folds: Annotated[int, setting("folds for C, gamma and calibration", 2, 100)] = 5
     landmarks: Annotated[
         int, setting("past twice this many items, solve on a sample", 10, 20_000)

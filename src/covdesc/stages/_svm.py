@@ -40,7 +40,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         gamma: float | None = None,
         degree: int = 3,
         scaling: Scaling = "none",
-        pairwise: bool = False,
+        pairwise: bool | None = None,
         inner_folds: int = 5,
         n_jobs: int | None = None,
         random_state: int | None = 0,
