@@ -37,14 +37,19 @@ def plot():
     )
     ax = Figure((6.4, 3.8), layout="constrained").add_subplot(xscale="log")
     ax.set(xlabel="Milliseconds a picture, on two cores", ylabel="Accuracy on FMD, %")
-    for name, time, accuracy in rows:
+    for row, (name, time, accuracy) in enumerate(rows):
         colour, point = (
             "#1f5fa8" if name.startswith("`") else "0.45",
             (float(time), float(accuracy)),
         )
         ax.plot(*point, "o", color=colour)
         ax.annotate(
-            name.strip("`"), point, (0, 6), textcoords="offset points", ha="center", color=colour
+            name.strip("`"),
+            point,
+            (0, -14 if row % 2 else 6),
+            textcoords="offset points",
+            ha="center",
+            color=colour,
         )
     ax.margins(0.12)
     ax.xaxis.set_major_formatter("{x:g}")
