@@ -15,7 +15,7 @@ from covdesc._types import Floats
 from covdesc.media.decoding import check_size
 from covdesc.media.pictures import Pictures, as_array, check_numbers, digest_of, thumbnail_of
 from covdesc.media.reader import Glance, Reader
-from covdesc.media.resizing import rescale
+from covdesc.media.resizing import reduction, rescale
 from covdesc.media.sources import Source, is_path, suffix_of
 
 MOST_CHANNELS = 512
@@ -79,7 +79,7 @@ class Cubes(Reader, frozen=True):
             )
         check_size(*cube.shape[:2])
         check_numbers(cube)
-        return rescale(cube, min(1.0, (self.max_side or np.inf) / max(cube.shape[:2])))
+        return rescale(cube, reduction(cube.shape, self.max_side))
 
     def read(self, source: Source) -> Floats:
         cube = self._raw(source)

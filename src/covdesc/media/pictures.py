@@ -13,7 +13,7 @@ from covdesc._stage import setting
 from covdesc._types import Array, Arrays, Floats
 from covdesc.media.decoding import check_size, decode, from_pillow
 from covdesc.media.reader import Glance, Reader
-from covdesc.media.resizing import rescale, resize
+from covdesc.media.resizing import reduction, rescale, resize
 from covdesc.media.sources import Source, is_path, naming, opened, suffix_of
 
 THUMBNAIL = 64
@@ -139,9 +139,7 @@ class Pictures(Reader, frozen=True):
 
     def read(self, source: Source) -> Floats:
         colours, gain = self.colours(self.pixels(source))
-        picture = rescale(
-            colours, min(1.0, (self.max_side or np.inf) / max(colours.shape[:2])), gain
-        )
+        picture = rescale(colours, reduction(colours.shape, self.max_side), gain)
         return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture
 
     def glance(self, source: Source) -> Glance:

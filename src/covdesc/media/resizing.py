@@ -60,3 +60,8 @@ def resize(pixels: Array, height: int, width: int, gain: float = 1.0) -> Floats:
 def rescale(pixels: Array, factor: float, gain: float = 1.0) -> Floats:
     height, width = (max(1, round(side * factor)) for side in pixels.shape[:2])
     return resize(pixels, height, width, gain)
+
+
+def reduction(shape: tuple[int, ...], max_side: int) -> float:
+    """The factor that brings the longer side down to `max_side`, where 0 is no limit."""
+    return min(1.0, (max_side or np.inf) / max(shape[:2]))

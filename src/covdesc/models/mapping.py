@@ -24,7 +24,7 @@ from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import encode
 from covdesc.features.maps import FeatureMap, Pooling
 from covdesc.media.pictures import Pictures
-from covdesc.media.resizing import rescale, resize
+from covdesc.media.resizing import reduction, rescale, resize
 from covdesc.media.sources import naming
 from covdesc.models.model import Model
 from covdesc.models.recipe import Recipe
@@ -151,11 +151,11 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
     model.recipe.features.settled()
     with naming(item.name):
         whole = replace(reader, max_side=0).read(item.source)
-    reduction = min(1.0, (reader.max_side or np.inf) / max(model.summary.typical_shape))
-    scale = reduction if scale is None else scale
+    as_trained = reduction(model.summary.typical_shape, reader.max_side)
+    scale = as_trained if scale is None else scale
     if not 0 < scale <= 4:
         raise InputError(f"the scale must be above 0 and at most 4, not {scale}")
-    usual = min(_USUAL_WINDOW, min(model.summary.typical_shape) * reduction)
+    usual = min(_USUAL_WINDOW, min(model.summary.typical_shape) * as_trained)
     side = max(usual, _LEAST_WINDOW) if window is None else window * scale
     if side < _LEAST_WINDOW:
         raise InputError(f"the window must be at least {_LEAST_WINDOW / scale:.0f} pixels")
