@@ -23,9 +23,9 @@ def _mapped(function, x, at):
     return root @ reference.spectral(function, inverse @ x @ inverse) @ root
 
 
-def _inner_product(s, at):
-    whitened = np.linalg.inv(at) @ s
-    return np.einsum("nij,nji->n", whitened, whitened)
+def _inner_product(both, at):
+    whitened = np.linalg.inv(at) @ both
+    return np.einsum("nij,nji->n", whitened[:, 0], whitened[:, 1])
 
 
 def _unvec(v):
@@ -83,8 +83,8 @@ def _jobs(x, y):
     )
     yield (
         "inner_product",
-        partial(spd.inner_product, s, s, at),
-        partial(in_chunks, partial(_inner_product, at=at), s),
+        partial(spd.inner_product, s, x, at),
+        partial(in_chunks, partial(_inner_product, at=at), np.stack([s, x], axis=1)),
     )
     yield "vec", partial(spd.vec, s), partial(in_chunks, reference.vec, s)
     yield "unvec", partial(spd.unvec, v), partial(in_chunks, _unvec, v)

@@ -24,13 +24,15 @@ SMALL_EVLAD = {"recipe": "evlad", "settings": {"features": "basic", "codewords":
 
 
 def test_imap_is_ordered_bounded_and_lets_go():
-    source, threads, blas = itertools.count(), threading.active_count(), threadpool_info()
+    source, blas, done = itertools.count(), threadpool_info(), []
     with limit_threads(3):
-        squares = imap(lambda n: n * n, source)
+        squares = imap(lambda n: done.append(n) or n * n, source)
         assert list(itertools.islice(squares, 500)) == [n * n for n in range(500)]
         squares.close()
+        at_closing = len(done)
+        assert list(imap(abs, range(100))) == list(range(100))
     assert next(source) < 1000
-    assert (threading.active_count(), threadpool_info()) == (threads, blas)
+    assert (len(done), threadpool_info()) == (at_closing, blas)
 
 
 @pytest.mark.parametrize("jobs", [1, 3])

@@ -51,8 +51,20 @@ def test_logm_of_graded_matrix():
     assert_allclose(spd.logm(np.diag(diagonal)), np.diag(np.log(diagonal)), atol=1e-12)
 
 
-def test_a_logarithm_does_not_depend_on_its_batch():
-    x = np.concatenate([random_spd(3, 11, 10.0**power) for power in (0, 9, 2, 14, 5)])
+@pytest.mark.parametrize("dim", [161, 162, 163, 164, 189, 257])
+@pytest.mark.parametrize("condition", [1.0, 1e3, 1e9])
+def test_large_matrices_which_go_alone_match_numpy(dim, condition):
+    x = random_spd(3, dim, condition)
+    logs = reference.logm(x)
+    assert_allclose(spd.logm(x), logs, rtol=0, atol=1e-12 + 1e-15 * condition)
+    assert_allclose(spd.expm(logs / 9), reference.spectral(np.exp, logs / 9), rtol=0, atol=1e-11)
+
+
+@pytest.mark.parametrize("dim", [11, 170])
+def test_a_logarithm_does_not_depend_on_its_batch(dim):
+    x = np.concatenate(
+        [random_spd(3, dim, 10.0**power) for power in (0, 9, 2, 14 if dim < 99 else 12, 5)]
+    )
     assert_array_equal(spd.logm(x), [spd.logm(m) for m in x])
 
 

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -18,6 +18,8 @@ each_metric = pytest.mark.parametrize("metric", METRICS)
 
 @each_metric
 @given(st.integers(1, 19), st.integers(1, 19), st.integers(1, 30))
+@example(rows=5, columns=3, dim=161)
+@example(rows=2, columns=9, dim=200)
 def test_pairwise_matches_numpy(metric, rows, columns, dim):
     x, y = random_spd(rows, dim), random_spd(columns, dim, seed=1)
     found = spd.pairwise_distances(x, y, metric=metric)
@@ -26,7 +28,7 @@ def test_pairwise_matches_numpy(metric, rows, columns, dim):
 
 
 @each_metric
-@pytest.mark.parametrize(("count", "dim"), [(1, 4), (500, 3), (130, 20), (19, 135)])
+@pytest.mark.parametrize(("count", "dim"), [(1, 4), (500, 3), (130, 20), (19, 135), (9, 170)])
 def test_metric_axioms_hold_across_tiles(metric, count, dim):
     x = random_spd(count, dim)
     found = spd.pairwise_distances(x, metric=metric)
@@ -82,6 +84,7 @@ def test_mean_of_an_ill_conditioned_pair_is_its_midpoint(metric, seed):
 
 @pytest.mark.parametrize("metric", ["stein", "airm"])
 @given(st.integers(2, 40), st.integers(1, 30), st.sampled_from([2.0, 1e3, 1e6]))
+@example(count=5, dim=163, condition=1e3)
 def test_means_reach_a_stationary_point(metric, count, dim, condition):
     x = random_spd(count, dim, condition)
     found = spd.mean(x, metric=metric)

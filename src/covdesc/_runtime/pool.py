@@ -9,7 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from functools import cache
@@ -36,6 +36,16 @@ def _usable_cores() -> int:
     from joblib import cpu_count  # Knows affinity masks and container quotas.
 
     return int(cpu_count())
+
+
+@cache
+def _workers(count: int) -> ThreadPoolExecutor:
+    """They outlive a call: starting them and warming their memory takes as long as a small job."""
+    return ThreadPoolExecutor(count, "covdesc")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_workers.cache_clear)
 
 
 def thread_count() -> int:
@@ -120,22 +130,31 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
         length = max(1, min(2 * length, _LONGEST_BATCH, int(_TASK_SECONDS / (pace + 1e-9))))
         return results
 
-    with serial_blas, ThreadPoolExecutor(threads, "covdesc") as pool:
+    def next_results() -> list[R]:
+        results = pending[0].result()  # If interrupted, it is still there to be waited for.
+        pending.popleft()
+        return results
+
+    with serial_blas:
         try:
             while batch := list(islice(items, length)):
-                pending.append(pool.submit(context.copy().run, run, batch))
+                pending.append(_workers(threads).submit(context.copy().run, run, batch))
                 while pending and (pending[0].done() or len(pending) >= _TASKS_AHEAD * threads):
-                    yield from pending.popleft().result()
+                    yield from next_results()
             while pending:
-                yield from pending.popleft().result()
+                yield from next_results()
         finally:
             cancelled.set()
-            pool.shutdown(cancel_futures=True)
+            wait([task for task in pending if not task.cancel()])
 
 
 def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
     """Run `function` on every item for its effect."""
-    deque(imap(function, items), maxlen=0)
+    if isinstance(items, list) and len(items) == 1:
+        checkpoint()
+        function(items[0])
+    else:
+        deque(imap(function, items), maxlen=0)
 
 
 def spans(count: int, length: int) -> list[slice]:

@@ -195,15 +195,18 @@ def lane(_: Any, value: Any, index: Any) -> Any:
     return value.dtype(value, types.intp), emit
 
 
+def _halved(builder: Any, vector: Any, combine: Callable[..., Any], width: int) -> Any:
+    while (half := vector.type.count // 2) >= width:
+        low = shuffle(builder, vector, vector, range(half))
+        high = shuffle(builder, vector, vector, range(half, 2 * half))
+        vector = combine(builder, low, high)
+    return vector
+
+
 def _reduction(combine: Callable[..., Any]) -> Any:
     def reduce(_: Any, value: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            (vector,) = args
-            while half := vector.type.count // 2:
-                low = shuffle(builder, vector, vector, range(half))
-                high = shuffle(builder, vector, vector, range(half, 2 * half))
-                vector = combine(builder, low, high)
-            return builder.extract_element(vector, _I32(0))
+            return builder.extract_element(_halved(builder, args[0], combine, 1), _I32(0))
 
         return value.dtype(value), emit
 
@@ -212,6 +215,34 @@ def _reduction(combine: Callable[..., Any]) -> Any:
 
 total = _reduction(_arithmetic("fadd"))
 largest = _reduction(_choice(">"))
+
+
+@intrinsic
+def folded(_: Any, value: Any, like: Any) -> Any:
+    """The sum of the stretches of `value` that are as wide as `like`, a value or a pointer."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _halved(builder, args[0], _arithmetic("fadd"), like.width)
+
+    return LanesType(value.dtype, like.width)(value, like), emit
+
+
+@intrinsic
+def picked(_: Any, value: Any, first: Any, step: Any, times: Any) -> Any:
+    """The lanes `first::step`, each so many `times` in a row."""
+    lanes = range(first.literal_value, value.width, step.literal_value)
+    order = [k for k in lanes for _ in range(times.literal_value)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return shuffle(builder, args[0], args[0], order)
+
+    return LanesType(value.dtype, len(order))(value, first, step, times), emit
+
+
+@intrinsic
+def width_of(_: Any, like: Any) -> Any:
+    """How many lanes a value or a pointer has: a constant, so branches on it cost nothing."""
+    return types.intp(like), lambda *_: _I64(like.width)
 
 
 @intrinsic

@@ -6,6 +6,7 @@
 import math
 import operator
 import threading
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,21 +16,33 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from covdesc._simd.compiler import helper
-from covdesc._simd.lanes import WIDTH, Lanes, LanesType, intrinsic, join, repeated, shuffle, split
+from covdesc._simd.lanes import (
+    WIDTH,
+    Lanes,
+    LanesType,
+    intrinsic,
+    join,
+    repeated,
+    shuffle,
+    split,
+    width_of,
+)
 from covdesc._types import Array
 
 Pointer: TypeAlias = Any
+Group: TypeAlias = tuple[None, ...]
+"""Its length, WIDTH or 1, is how many rows a kernel takes at once. Each is compiled by itself."""
 
 _CACHE_LINE = 64
-_WORTH_ALIGNING = 1 << 14
+_WORTH_ALIGNING = 1 << 12
 _SQUARE = WIDTH * WIDTH
 _thread = threading.local()
 
 
 class PointerType(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, width: int) -> None:
-        self.dtype, self.width = dtype, width
-        self.value = dtype if width == 1 else LanesType(dtype, width)
+    def __init__(self, dtype: Any, width: int, scalar: bool = False) -> None:
+        self.dtype, self.width, self.scalar = dtype, width, scalar
+        self.value = dtype if scalar else LanesType(dtype, width)
         super().__init__(f"Pointer({self.value})")
 
 
@@ -57,7 +70,7 @@ def _load(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 def _store(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     pointer, _, kind = signature.args
-    if pointer.width == 1:
+    if pointer.scalar:
         value = context.cast(builder, args[2], kind, pointer.dtype)
     else:
         value = repeated(context, builder, args[2], kind, pointer.value)
@@ -77,9 +90,7 @@ lower_builtin(operator.getitem, PointerType, types.Integer)(_load)
 lower_builtin(operator.setitem, PointerType, types.Integer, types.Any)(_store)
 
 
-@intrinsic
-def pointer(_: Any, source: Any, width: Any) -> Any:
-    """A pointer to values of a constant `width`, at the start of an array or at another pointer."""
+def _start_of(source: Any) -> Callable[..., Any]:
     if not _is_pointer(source) and source.layout != "C":
         raise TypeError("kernels need C-contiguous arrays")
 
@@ -88,7 +99,32 @@ def pointer(_: Any, source: Any, width: Any) -> Any:
             return args[0]
         return context.make_array(source)(context, builder, args[0]).data
 
-    return PointerType(source.dtype, width.literal_value)(source, width), emit
+    return emit
+
+
+@intrinsic
+def pointer(_: Any, source: Any, width: Any) -> Any:
+    """A pointer to values of a constant `width`, at the start of an array or at another pointer."""
+    kind = PointerType(source.dtype, width.literal_value, scalar=width.literal_value == 1)
+    return kind(source, width), _start_of(source)
+
+
+@intrinsic
+def group_pointer(_: Any, source: Any, group: Any) -> Any:
+    """A pointer to values with a lane for each member of a `Group`."""
+    return PointerType(source.dtype, group.count)(source, group), _start_of(source)
+
+
+@intrinsic
+def quads(_: Any, source: Any) -> Any:
+    """A pointer that takes four values as one."""
+    return PointerType(source.dtype, 4 * source.width)(source), _start_of(source)
+
+
+@intrinsic
+def quarters(_: Any, source: Any) -> Any:
+    """The inverse of `quads`."""
+    return PointerType(source.dtype, source.width // 4)(source), _start_of(source)
 
 
 def _masked(builder: Any, verb: str, vector: Any, at: Any, count: Any, value: Any) -> Any:
@@ -158,7 +194,10 @@ def _read_rows(_: Any, rows: Any, at: Any) -> Any:
 
 @helper
 def _write_transposed(square: tuple[Lanes, ...], to: Pointer) -> None:
-    to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7] = _transposed(square)
+    if width_of(to) == 1:
+        pointer(to, WIDTH)[0] = square[0]
+    else:
+        to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7] = _transposed(square)
 
 
 @helper
@@ -218,6 +257,9 @@ def interleave_midpoints(
 def deinterleave(group: Pointer, length: int, rows: tuple[Pointer, ...]) -> None:
     """The inverse of `interleave`. Where rows repeat, the first of their lanes stays."""
     for at in range(0, length, WIDTH):
+        if width_of(group) == 1:
+            pointer(rows[0] + at, WIDTH)[0] = pointer(group + at, WIDTH)[0]
+            continue
         square = _transposed(split(pointer(group + at, _SQUARE)[0], WIDTH))
         for k in range(WIDTH - 1, -1, -1):
             pointer(rows[k] + at, WIDTH)[0] = square[k]
@@ -225,12 +267,11 @@ def deinterleave(group: Pointer, length: int, rows: tuple[Pointer, ...]) -> None
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
     """Like `np.empty`, but large ones start on a cache line, so that no value straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _WORTH_ALIGNING:
+    if (count := math.prod(shape)) < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
-    room = np.empty(size + _CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % _CACHE_LINE
-    return room[start : start + size].view(dtype).reshape(shape)
+    room: Array = np.empty(count + _CACHE_LINE, dtype)
+    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
+    return room[start : start + count].reshape(shape)
 
 
 def scratch(values: int) -> Array:

@@ -35,7 +35,7 @@ def _views(name: str, total: _Sum) -> Arrays:
     """With a symmetry: what no turn changes, how much turns change it, and what mirroring keeps."""
     mean, symmetry = total.logs / total.count, total.pooling.symmetry
     if symmetry is None:
-        return {name: vectorised(mean, total.dim)}
+        return {name: vectorised(mean[None], total.dim)[0]}
     turns, mirrors = (
         symmetry.orbits(total.dim, upright=False),
         symmetry.orbits(total.dim, upright=True),

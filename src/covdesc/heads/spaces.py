@@ -10,7 +10,7 @@ from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads.products import dots, gram_matrix
-from covdesc.spd._layout import unvectorised, vectorised
+from covdesc.spd._layout import pack, unvectorised, vectorised
 from covdesc.spd._metric import Metric
 from covdesc.spd._stack import Stack
 
@@ -26,7 +26,7 @@ def matrix_size(length: int) -> int:
 
 def _stack_of(vectors: Floats) -> Stack:
     dim = matrix_size(vectors.shape[1])
-    stack = Stack.of_packed(unvectorised(vectors, dim), dim)
+    stack = Stack.of_packed(pack(unvectorised(vectors, dim))[0], dim)
     if np.isnan(stack.logdets).any():
         raise InputError("the descriptors are not positive definite")
     return stack

@@ -5,20 +5,39 @@ import math
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.lanes import WIDTH, Lanes, filled, frexp, join, lane, log, split, where, widened
+from covdesc._simd.lanes import (
+    WIDTH,
+    Lanes,
+    filled,
+    folded,
+    frexp,
+    join,
+    log,
+    picked,
+    split,
+    where,
+    widened,
+    width_of,
+)
 from covdesc._simd.memory import (
+    Group,
     Pointer,
     aligned,
     deinterleave,
+    group_pointer,
     interleave,
     interleave_midpoints,
+    neighbouring_rows,
     pointer,
+    quads,
+    quarters,
     rows_of_group,
     scratch,
 )
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import COLUMN, columns, packed_length, padded, panel, slot
+from covdesc.spd._layout import TILE, columns, group_for, packed_length, padded, panel, slot
 
+_NOWHERE = np.empty((0, 0))
 _EPSILON = float(np.finfo(np.float64).eps)
 
 Tile = tuple[Lanes, Lanes, Lanes, Lanes]
@@ -35,10 +54,24 @@ def _write(at: Pointer, tile: Tile) -> None:
 
 
 @helper
+def _products_by_tiles(left: Pointer, right: Pointer, start: int, stop: int) -> Tile:
+    lefts, rights, column = pointer(left, TILE), pointer(right, TILE), pointer(left, 4)
+    a = b = c = d = filled(lefts, 0.0)
+    for q in range(start >> 2, stop >> 2):
+        x, y = lefts[q], rights[q]
+        a, b = a + x * picked(y, 0, 4, 4), b + x * picked(y, 1, 4, 4)
+        c, d = c + x * picked(y, 2, 4, 4), d + x * picked(y, 3, 4, 4)
+    return folded(a, column), folded(b, column), folded(c, column), folded(d, column)
+
+
+@helper
 def _minus_products(tile: Tile, left: Pointer, right: Pointer, start: int, stop: int) -> Tile:
     """tile - left right', over the columns `start:stop` of two panels."""
     a, b, c, d = tile
-    factors = pointer(right, WIDTH)
+    if width_of(left) == 4:
+        sums = _products_by_tiles(left, right, start, stop)
+        return a - sums[0], b - sums[1], c - sums[2], d - sums[3]
+    factors = quarters(right)
     for q in range(start, stop):
         column = left[q]
         a, b = a - column * factors[4 * q], b - column * factors[4 * q + 1]
@@ -49,7 +82,7 @@ def _minus_products(tile: Tile, left: Pointer, right: Pointer, start: int, stop:
 @helper
 def _divided(tile: Tile, diagonal: Pointer, reciprocals: Pointer) -> Tile:
     """tile inv(D)' for the lower triangular tile D, whose pivots have these reciprocals."""
-    low = pointer(diagonal, WIDTH)
+    low = quarters(diagonal)
     a = tile[0] * reciprocals[0]
     b = (tile[1] - a * low[1]) * reciprocals[1]
     c = (tile[2] - a * low[2] - b * low[6]) * reciprocals[2]
@@ -72,7 +105,7 @@ def _factorise_tile(tile: Tile, out: Pointer, reciprocals: Pointer) -> Tile:
     r2 = 1.0 / p2
     p3 = split(tile[3], 4)[3] - a3 * r0 * a3 - b3 * r1 * b3 - c3 * r2 * c3
     roots = math.sqrt(join((r0, r1, r2, 1.0 / p3)))
-    pointer(reciprocals, COLUMN)[0] = roots
+    quads(reciprocals)[0] = roots
     s0, s1, s2, s3 = split(roots, 4)
     zero = filled(p0, 0.0)
     out[0], out[1] = join((p0, a1, a2, a3)) * s0, join((zero, p1, b2, b3)) * s1
@@ -97,7 +130,7 @@ def _factorise(
             above = columns(group, j)
             tile = _minus_products(_read(rows + j), rows, above, 0, j)
             _write(rows + j, _divided(tile, above + j, reciprocals + j))
-        corner = pointer(rows + top, WIDTH)
+        corner = quarters(rows + top)
         diagonal = widened(join((corner[0], corner[5], corner[10], corner[15])))
         tile = _minus_products(_read(rows + top), rows, rows, 0, top)
         pivots = widened(join(_factorise_tile(tile, rows + top, reciprocals + top)))
@@ -113,12 +146,12 @@ def _factorise(
 @helper
 def _upper_columns(upper: Pointer, size: int, top: int) -> Pointer:
     """A panel of an upper triangular matrix, of which only the columns from `top` on exist."""
-    return pointer(upper + (panel(size - 4 - top) - 4 * top), COLUMN)
+    return quads(upper + (panel(size - 4 - top) - 4 * top))
 
 
 @helper
 def _transposed(at: Pointer) -> Tile:
-    x = pointer(at, WIDTH)
+    x = quarters(at)
     return (
         join((x[0], x[4], x[8], x[12])),
         join((x[1], x[5], x[9], x[13])),
@@ -154,19 +187,19 @@ def _factorise_midpoints(
     y: Floats,
     others: Ints,
     size: int,
+    group: Group,
     room: Floats,
     logdets: Floats,
     factors: Floats,
 ) -> None:
-    reciprocals = pointer(room, WIDTH)
-    group = reciprocals + size
-    for first in range(0, len(rows), WIDTH):
+    factor = group_pointer(room, group)
+    reciprocals = factor + x.shape[1]
+    for first in range(0, len(rows), len(group)):
         left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
-        logdet = _factorise(left, right, size, group, reciprocals)
-        for k in range(min(WIDTH, len(rows) - first)):
-            logdets[first + k] = lane(logdet, k)
+        logdet = _factorise(left, right, size, factor, reciprocals)
+        group_pointer(logdets, group)[first // len(group)] = logdet
         if len(factors):
-            deinterleave(group, x.shape[1], rows_of_group(factors, rows, first))
+            deinterleave(factor, x.shape[1], rows_of_group(factors, rows, first))
 
 
 def midpoint_logdets(
@@ -175,7 +208,7 @@ def midpoint_logdets(
     y: Floats,
     others: Ints,
     dim: int,
-    factors: Floats | None = None,
+    factors: Floats = _NOWHERE,
     precision: type = np.float64,
 ) -> Floats:
     """log det((X + Y) / 2) for the pairs `x[rows]`, `y[others]`; NaN where it is not definite.
@@ -183,11 +216,11 @@ def midpoint_logdets(
     Every log determinant in the package comes from here, so that equal ones cancel exactly.
     The Cholesky factors go to `factors[rows]`, if that is given.
     """
-    logdets = np.empty(len(rows))
-    room: Floats = scratch(padded(dim) + packed_length(dim)).view(precision)
-    factors = np.empty((0, 0)) if factors is None else factors
-    _factorise_midpoints(x, rows, y, others, padded(dim), room, logdets, factors)
-    return logdets
+    size, group = padded(dim), group_for(dim)
+    logdets = np.empty(len(rows) + WIDTH)
+    room: Floats = scratch(size + x.shape[1]).view(precision)
+    _factorise_midpoints(x, rows, y, others, size, group, room, logdets, factors)
+    return logdets[:-WIDTH]
 
 
 @kernel
@@ -198,22 +231,23 @@ def _sum_midpoint_inverses(
     others: Ints,
     weights: Floats,
     size: int,
+    group: Group,
     room: Floats,
     sums: Floats,
     logdets: Floats,
 ) -> None:
-    length, reciprocals, summed = x.shape[1], pointer(room, WIDTH), pointer(sums, WIDTH)
-    group = reciprocals + size
-    inverse, upper = group + length, group + 2 * length
-    for first in range(0, len(rows), WIDTH):
+    length, factor, summed = x.shape[1], group_pointer(room, group), group_pointer(sums, group)
+    inverse, upper, reciprocals = factor + length, factor + 2 * length, factor + 3 * length
+    for first in range(0, len(rows), len(group)):
         left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
-        pointer(logdets, WIDTH)[first // WIDTH] = _factorise(left, right, size, group, reciprocals)
+        logdet = _factorise(left, right, size, factor, reciprocals)
+        group_pointer(logdets, group)[first // len(group)] = logdet
         for at in range(length):
             inverse[at] = 0.0
         for i in range(size):
             inverse[slot(i, i)] = 1.0
-        _quotient_gram(group, reciprocals, inverse, size, upper)
-        weight = pointer(weights, WIDTH)[first // WIDTH]
+        _quotient_gram(factor, reciprocals, inverse, size, upper)
+        weight = group_pointer(weights, group)[first // len(group)]
         for at in range(length):
             summed[at] += weight * inverse[at]
 
@@ -222,35 +256,40 @@ def sum_midpoint_inverses(
     x: Floats, rows: Ints, centre: Floats, weights: Floats, dim: int
 ) -> tuple[Floats, Floats]:
     """The weighted sum of inv((X + C) / 2) over `x[rows]`, packed, and each log determinant."""
-    length = packed_length(dim)
+    size, length, group = padded(dim), packed_length(dim), group_for(dim)
     weights = np.concatenate([weights, np.zeros(-len(rows) % WIDTH)])
-    sums, logdets = aligned((length, WIDTH)), np.empty(len(weights))
+    sums, logdets = aligned((length, len(group))), np.empty(len(weights))
     sums[:] = 0
-    room = scratch(padded(dim) + 3 * length)
-    others = np.zeros(1, np.intp)
-    _sum_midpoint_inverses(x, rows, centre, others, weights, padded(dim), room, sums, logdets)
+    room, others = scratch(size + 3 * length), np.zeros(1, np.intp)
+    _sum_midpoint_inverses(x, rows, centre, others, weights, size, group, room, sums, logdets)
     return np.einsum("ij->i", sums), logdets[: len(rows)]
 
 
 @kernel
 def _quotient_grams(
-    x: Floats, rows: Ints, y: Floats, others: Ints, size: int, room: Floats, out: Floats, at: Ints
+    x: Floats,
+    rows: Ints,
+    y: Floats,
+    others: Ints,
+    size: int,
+    group: Group,
+    room: Floats,
+    out: Floats,
 ) -> None:
-    length, reciprocals = x.shape[1], pointer(room, WIDTH)
-    factor = reciprocals + size
-    other, upper = factor + length, factor + 2 * length
-    for first in range(0, len(rows), WIDTH):
+    length, factor = x.shape[1], group_pointer(room, group)
+    other, upper, reciprocals = factor + length, factor + 2 * length, factor + 3 * length
+    for first in range(0, len(rows), len(group)):
         interleave(rows_of_group(x, rows, first), length, factor)
         interleave(rows_of_group(y, others, first), length, other)
         for i in range(size):
             reciprocals[i] = 1.0 / factor[slot(i, i)]
         _quotient_gram(factor, reciprocals, other, size, upper)
-        deinterleave(other, length, rows_of_group(out, at, first))
+        deinterleave(other, length, neighbouring_rows(out, first))
 
 
 def quotient_grams(x: Floats, rows: Ints, y: Floats, others: Ints, dim: int) -> Floats:
     """W' W with W = inv(A) B, for the packed Cholesky factors A in `x[rows]`, B in `y[others]`."""
-    out = aligned((len(rows), packed_length(dim)))
-    room = scratch(padded(dim) + 3 * packed_length(dim))
-    _quotient_grams(x, rows, y, others, padded(dim), room, out, np.arange(len(rows)))
+    size, group = padded(dim), group_for(dim)
+    out, room = aligned((len(rows), x.shape[1])), scratch(size + 3 * x.shape[1])
+    _quotient_grams(x, rows, y, others, size, group, room, out)
     return out

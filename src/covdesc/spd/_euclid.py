@@ -8,12 +8,10 @@ from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import filled, total
 from covdesc._simd.memory import pointer
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import entries
+from covdesc.spd._layout import TILE, entries
 from covdesc.spd._metric import Metric
 from covdesc.spd._spectral import weighted_sum
 from covdesc.spd._stack import Stack
-
-_TILE = 16
 
 
 @lru_cache(maxsize=16)
@@ -27,9 +25,9 @@ def _multiplicities(dim: int) -> Floats:
 def _squared_differences(
     x: Floats, rows: Ints, y: Floats, others: Ints, multiplicities: Floats, out: Floats
 ) -> None:
-    tiles, counts = x.shape[1] // _TILE, pointer(multiplicities, _TILE)
+    tiles, counts = x.shape[1] // TILE, pointer(multiplicities, TILE)
     for pair in range(len(rows)):
-        a, b = pointer(x, _TILE) + rows[pair] * tiles, pointer(y, _TILE) + others[pair] * tiles
+        a, b = pointer(x, TILE) + rows[pair] * tiles, pointer(y, TILE) + others[pair] * tiles
         sums = filled(a, 0.0)
         for tile in range(tiles):
             difference = a[tile] - b[tile]

@@ -9,10 +9,18 @@ import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import WIDTH, Lanes, filled, largest, where
-from covdesc._simd.memory import Pointer, deinterleave, interleave, pointer, rows_of_group, scratch
+from covdesc._simd.memory import (
+    Group,
+    Pointer,
+    deinterleave,
+    group_pointer,
+    interleave,
+    rows_of_group,
+    scratch,
+)
 from covdesc._types import Array, Floats, Ints
-from covdesc.spd._layout import mirror_diagonal_tiles, packed_length, padded, slot
-from covdesc.spd._tridiagonal import rotate_back, tridiagonalise
+from covdesc.spd._layout import group_for, mirror_diagonal_tiles, packed_length, padded, slot
+from covdesc.spd._tridiagonal import WORK_VECTORS, rotate_back, tridiagonalise
 
 WIDEST_RADIUS = 14.0
 """Beyond it, overestimating the top of the spectrum would cost digits."""
@@ -56,12 +64,12 @@ def _clenshaw_step(
 
 @kernel
 def _exponentials(
-    packed: Floats, rows: Ints, dim: int, room: Floats, tops: Floats, radii: Floats
+    packed: Floats, rows: Ints, dim: int, group: Group, room: Floats, tops: Floats, radii: Floats
 ) -> None:
-    length, size, a = packed.shape[1], (dim + 3) & ~3, pointer(room, WIDTH)
+    length, size, a = packed.shape[1], (dim + 3) & ~3, group_pointer(room, group)
     reflectors, diagonal = a + length, a + 2 * length
     below, work = diagonal + size, diagonal + (2 * size + 1)
-    for first in range(0, len(rows), WIDTH):
+    for first in range(0, len(rows), len(group)):
         members = rows_of_group(packed, rows, first)
         interleave(members, length, a)
         tridiagonalise(a, dim, diagonal, below, reflectors, work)
@@ -91,17 +99,16 @@ def _exponentials(
         mirror_diagonal_tiles(a, dim)
         rotate_back(a, dim, reflectors, work)
         deinterleave(a, length, members)
-        pointer(tops, WIDTH)[first // WIDTH], pointer(radii, WIDTH)[first // WIDTH] = (
-            centre + radius,
-            radius,
-        )
+        group_pointer(tops, group)[first // len(group)] = centre + radius
+        group_pointer(radii, group)[first // len(group)] = radius
 
 
 def overwrite_with_exponentials(packed: Floats, dim: int) -> Array:
     """Turn each packed S into exp S. Returns a mask of those for which the result does not hold."""
-    count, room = len(packed), scratch(2 * packed_length(dim) + 6 * padded(dim) + (dim + 5) ** 2)
+    count, group = len(packed), group_for(dim)
+    room = scratch(2 * packed_length(dim) + (3 + WORK_VECTORS) * padded(dim) + (dim + 5) ** 2)
     tops, radii = np.empty((2, count + WIDTH))
-    _exponentials(packed, np.arange(count), dim, room, tops, radii)
+    _exponentials(packed, np.arange(count), dim, group, room, tops, radii)
     held = (radii[:count] <= WIDEST_RADIUS) & (abs(tops[:count]) < 600)
     packed *= np.exp(np.where(held, tops[:count], 0))[:, None]
     return np.asarray(~held)

@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 
 from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each
-from covdesc._types import Floats
-from covdesc.spd._layout import pack, unpack, vec_entries, vec_order, vectorised
+from covdesc._simd.compiler import kernel
+from covdesc._types import Floats, Ints
+from covdesc.spd._layout import pack, unpack, unvectorised, vectorised
 from covdesc.spd._spectral import (
     LOGARITHM_COST,
     exponentials,
@@ -41,12 +42,24 @@ def _times(matrices: Floats, right: Floats) -> Floats:
 
 def _congruent(frames: Floats, symmetric: Floats) -> Floats:
     """F S F'."""
-    return _times(_times(symmetric, frames.mT).mT, frames.mT)
+    return np.asarray(frames @ _times(symmetric, frames.mT))
 
 
-def _refuse_overflow(result: Floats, tangents: Matrices, rows: ArrayLike) -> Floats:
-    for index in np.asarray(rows)[~np.isfinite(result).all(axis=(1, 2))][:1]:
-        tangents.refuse(index, "is too large: its exponential overflows")
+@kernel
+def _traces_of_products(a: Floats, b: Floats, out: Floats) -> None:
+    for n in range(len(out)):
+        trace = 0.0
+        for i in range(a.shape[1]):
+            row = 0.0
+            for j in range(a.shape[1]):
+                row += a[n, i, j] * b[n, j, i]
+            trace += row
+        out[n] = trace
+
+
+def _refuse_overflow(result: Floats, tangents: Matrices, rows: Ints) -> Floats:
+    if not (finite := np.isfinite(result).all(axis=(1, 2))).all():
+        tangents.refuse(rows[finite.argmin()], "is too large: its exponential overflows")
     return result
 
 
@@ -113,16 +126,16 @@ def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
     """The AIRM inner product of tangent vectors at P = `at`: trace(P^-1 S P^-1 T)."""
     s, t, p = Matrices(S, "S"), Matrices(T, "T"), Matrices(at, "at")
     shape, (left, right, bases) = broadcast(s, t, p)
-    roots, out = np.linalg.inv(triangles(factors(p.checked()))), np.empty(len(bases))
-    inverses = gram(roots.mT)
+    inverses = gram(np.linalg.inv(triangles(factors(p.checked()))).mT)
+    out = np.empty(len(bases))
+
+    def whitened(tangents: Matrices, rows: Ints, part: slice) -> Floats:
+        own = part if len(tangents) == len(rows) else rows[part]
+        tangents.symmetric(own)
+        return _times(tangents.flat[own], inverses[bases[part] if len(p) > 1 else 0])
 
     def fill(part: slice) -> None:
-        inverse = inverses[bases[part] if len(p) > 1 else 0]
-        a, b = (
-            _times(unpack(m.symmetric(rows[part]), p.dim), inverse)
-            for m, rows in ((s, left), (t, right))
-        )
-        out[part] = np.einsum("nij,nji->n", a, b)
+        _traces_of_products(whitened(s, left, part), whitened(t, right, part), out[part])
 
     for_each(fill, batches(len(out), p.dim, LOGARITHM_COST))
     return out.reshape(shape)[()]
@@ -138,7 +151,7 @@ def vec(S: ArrayLike) -> Floats:
     out = np.empty((len(s), s.dim * (s.dim + 1) // 2))
 
     def fill(part: slice) -> None:
-        out[part] = vectorised(s.symmetric(part), s.dim)
+        vectorised(s.symmetric(part), s.dim, out[part])
 
     for_each(fill, batches(len(s), s.dim, cost=4))
     return out.reshape(*s.shape, out.shape[1])
@@ -150,15 +163,13 @@ def unvec(v: ArrayLike) -> Floats:
     dim = math.isqrt(2 * vectors.shape[-1]) if vectors.ndim else 0
     if not dim or dim * (dim + 1) // 2 != vectors.shape[-1]:
         raise InputError(f"v must have the shape (..., d (d + 1) / 2), not {vectors.shape}")
-    flat, scales, order = (
-        vectors.reshape(-1, vectors.shape[-1]),
-        vec_order(dim)[1],
-        vec_entries(dim),
-    )
+    flat = vectors.reshape(-1, vectors.shape[-1])
+    out = np.empty((len(flat), dim, dim))
 
-    def matrices(part: slice) -> Floats:
+    def fill(part: slice) -> None:
         if not np.isfinite(flat[part]).all():
             raise InputError("v is not finite: it holds NaN or infinity")
-        return np.asarray((flat[part] / scales).take(order, axis=1))
+        unvectorised(flat[part], dim, out[part])
 
-    return _by_batches(matrices, vectors.shape[:-1], dim)
+    for_each(fill, batches(len(flat), dim, cost=4))
+    return out.reshape(*vectors.shape[:-1], dim, dim)

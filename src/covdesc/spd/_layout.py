@@ -3,6 +3,9 @@
 The matrix is padded with the identity to a multiple of 4 and cut into panels of 4 rows. Each panel
 is stored column by column up to and including its diagonal 4x4 tile. So the 4 entries of a column
 lie together, and a kernel handles them as one wide value.
+
+Kernels take a group of matrices, one in each lane. A group of large ones would overflow the cache,
+so each of those goes alone through the same code, whose inner loops then take a whole tile.
 """
 
 from functools import lru_cache
@@ -11,11 +14,21 @@ import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import WIDTH, Lanes, filled, join, largest, total, transposed
-from covdesc._simd.memory import Pointer, aligned, pointer
+from covdesc._simd.memory import Group, Pointer, aligned, pointer, quads
 from covdesc._types import Floats, Ints
 
 COLUMN = 4 * WIDTH
 """The width of a value that holds one column of a panel for a whole group."""
+
+TILE = 16
+
+_LARGEST_TOGETHER = 160
+_TOGETHER, _ALONE = (None,) * WIDTH, (None,)
+
+
+def group_for(dim: int) -> Group:
+    """It depends on the size alone, so that no matrix's result depends on how many there are."""
+    return _TOGETHER if dim <= _LARGEST_TOGETHER else _ALONE
 
 
 def padded(dim: int) -> int:
@@ -41,7 +54,7 @@ def slot(row: int, column: int) -> int:
 @helper
 def columns(group: Pointer, top: int) -> Pointer:
     """The panel that starts at row `top`, as a pointer to its columns."""
-    return pointer(group + panel(top), COLUMN)
+    return quads(group + panel(top))
 
 
 @lru_cache(maxsize=16)
@@ -69,23 +82,36 @@ def vec_order(dim: int) -> tuple[Ints, Floats]:
     return slots(dim)[i * dim + j], np.where(i == j, 1.0, np.sqrt(2))
 
 
-def vectorised(packed: Floats, dim: int) -> Floats:
+@kernel
+def _gather(source: Floats, order: Ints, scales: Floats, out: Floats) -> None:
+    places, factors = pointer(order, 1), pointer(scales, 1)
+    for n in range(len(source)):
+        row, target = pointer(source, 1) + n * source.shape[1], pointer(out, 1) + n * len(order)
+        for at in range(len(order)):
+            target[at] = row[places[at]] * factors[at]
+
+
+def vectorised(packed: Floats, dim: int, out: Floats | None = None) -> Floats:
     """`vec` of packed matrices."""
     order, scales = vec_order(dim)
-    return np.asarray(packed.take(order, axis=-1) * scales)
-
-
-@lru_cache(maxsize=16)
-def vec_entries(dim: int) -> Ints:
-    """Where in `vec` each entry of the full matrix lies."""
-    out, (i, j) = np.empty((dim, dim), np.intp), np.triu_indices(dim)
-    out[i, j] = out[j, i] = np.arange(len(i))
+    out = np.empty((len(packed), len(order))) if out is None else out
+    _gather(packed, order, scales, out)
     return out
 
 
-def unvectorised(vectors: Floats, dim: int) -> Floats:
-    """Packed matrices from their `vec`."""
-    return pack((vectors / vec_order(dim)[1]).take(vec_entries(dim), axis=-1))[0]
+@lru_cache(maxsize=16)
+def _unvec_order(dim: int) -> tuple[Ints, Floats]:
+    """Where in `vec` each entry of the full matrix lies, and its scale."""
+    order, (i, j) = np.empty((dim, dim), np.intp), np.triu_indices(dim)
+    order[i, j] = order[j, i] = np.arange(len(i))
+    return order.ravel(), 1 / vec_order(dim)[1][order.ravel()]
+
+
+def unvectorised(vectors: Floats, dim: int, out: Floats | None = None) -> Floats:
+    """Full matrices from their `vec`."""
+    out = np.empty((len(vectors), dim, dim)) if out is None else out
+    _gather(np.ascontiguousarray(vectors, np.float64), *_unvec_order(dim), out.reshape(-1, dim**2))
+    return out
 
 
 @helper
@@ -112,7 +138,7 @@ def _tile(corner: Pointer, dim: int) -> Lanes:
 @helper
 def _pack_whole_panels(source: Pointer, dim: int, target: Pointer) -> tuple[float, float, float]:
     """Returns the greatest asymmetry, the greatest entry, and NaN if any is not finite."""
-    zero = filled(pointer(target, 16), 0.0)
+    zero = filled(pointer(target, TILE), 0.0)
     gap, peak, poison = zero, zero, zero
     for top in range(0, dim - 3, 4):
         for j in range(0, top + 1, 4):
@@ -121,7 +147,7 @@ def _pack_whole_panels(source: Pointer, dim: int, target: Pointer) -> tuple[floa
                 transposed(_tile(source + (top * dim + j), dim)),
             )
             value = 0.5 * upper + 0.5 * lower
-            pointer(target + slot(top, j), 16)[0] = value
+            pointer(target + slot(top, j), TILE)[0] = value
             gap, peak, poison = (
                 max(gap, abs(upper - lower)),
                 max(peak, abs(value)),
@@ -161,18 +187,13 @@ def pack(matrices: Floats, out: Floats | None = None) -> tuple[Floats, Floats]:
     return out, asymmetry
 
 
-@kernel
-def _unpack(packed: Floats, slot_of_entry: Ints, out: Floats) -> None:
-    order = pointer(slot_of_entry, 1)
-    for n in range(len(packed)):
-        source = pointer(packed, 1) + n * packed.shape[1]
-        target = pointer(out, 1) + n * len(slot_of_entry)
-        for at in range(len(slot_of_entry)):
-            target[at] = source[order[at]]
+@lru_cache(maxsize=16)
+def _full_order(dim: int) -> tuple[Ints, Floats]:
+    return slots(dim), np.ones(dim**2)
 
 
 def unpack(packed: Floats, dim: int, out: Floats | None = None) -> Floats:
     """Full, exactly symmetric matrices from the lower triangles of packed ones."""
     out = np.empty((len(packed), dim, dim)) if out is None else out
-    _unpack(packed, slots(dim), out)
+    _gather(packed, *_full_order(dim), out.reshape(-1, dim**2))
     return out

@@ -10,19 +10,29 @@ import math
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.lanes import WIDTH, Lanes, filled, lane, log, split, where
+from covdesc._simd.lanes import WIDTH, Lanes, filled, folded, largest, log, where, width_of
 from covdesc._simd.memory import (
+    Group,
     Pointer,
     deinterleave,
+    group_pointer,
     interleave,
     pointer,
     rows_of_group,
     scratch,
 )
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import COLUMN, columns, mirror_diagonal_tiles, packed_length, padded, slot
+from covdesc.spd._layout import (
+    COLUMN,
+    columns,
+    group_for,
+    mirror_diagonal_tiles,
+    packed_length,
+    padded,
+    slot,
+)
 from covdesc.spd._quadrature import MAX_NODES, rules
-from covdesc.spd._tridiagonal import rotate_back, tridiagonalise
+from covdesc.spd._tridiagonal import WORK_VECTORS, rotate_back, tridiagonalise
 
 _UNDERFLOW_GUARD = 1e-150
 """Added to decaying products, which many processors handle slowly once they are subnormal."""
@@ -62,21 +72,20 @@ def _spectrum_bounds(diagonal: Pointer, below: Pointer, dim: int) -> tuple[Lanes
 def _choose_rules(
     ratio: Lanes, ratios: Floats, table: Floats, shifts: Pointer, weights: Pointer
 ) -> int:
-    """Give each lane the shortest rule that covers its spectrum, and count the longest's nodes."""
+    """Give each lane the shortest rule that covers its spectrum, and count batches of nodes."""
     rule = filled(ratio, 0.0)
     for bound in ratios[:-1]:
         rule = where(ratio > bound, rule + 1.0, rule)
-    longest = 0
-    for k in range(WIDTH):
-        longest = max(longest, int(lane(rule, k)))
-    for node in range(4 * longest + 4):
+    longest, at_once = int(largest(rule)), COLUMN // width_of(ratio)
+    batches = (4 * longest + 3) // at_once + 1
+    for node in range(batches * at_once):
         shift, weight = filled(ratio, 1.0), filled(ratio, 0.0)
         for r in range(node // 4, longest + 1):
             chosen = rule > r - 0.5
             shift = where(chosen, table[r, node, 0], shift)
             weight = where(chosen, table[r, node, 1], weight)
         shifts[node], weights[node] = shift, weight
-    return longest + 1
+    return int(batches)
 
 
 @helper
@@ -89,7 +98,7 @@ def _subtract_inverses(
     out: Pointer,
     work: Pointer,
 ) -> None:
-    """out -= sum_k w_k inv(T + s_k I), in the lower triangle, for four nodes."""
+    """out -= sum_k w_k inv(T + s_k I), in the lower triangle, for a batch of nodes."""
     inverses, ratios = pointer(work, COLUMN), pointer(work, COLUMN) + dim
     inverse = filled(shifts, 0.0)
     for i in range(dim):
@@ -100,8 +109,7 @@ def _subtract_inverses(
     for i in range(dim - 1, -1, -1):
         row, terms = out + slot(i, 0), entry * weights
         for j in range(i, -1, -1):
-            a, b, c, d = split(terms, 4)
-            row[4 * j] -= (a + b) + (c + d)
+            row[4 * j] -= folded(terms, row)
             terms = terms * ratios[j] + _UNDERFLOW_GUARD
         if i:
             entry = inverses[i - 1] + ratios[i] * ratios[i] * entry
@@ -122,10 +130,9 @@ def _log_reduced(
     for at in range(slot(size - 1, size - 1) + 1):
         a[at] = 0.0
     constant = log(peak) + log(middle)
-    for quad in range(_choose_rules(high / low, ratios, table, shifts, weights)):
-        shift, weight = pointer(shifts, COLUMN)[quad], pointer(weights, COLUMN)[quad]
-        c0, c1, c2, c3 = split(weight / (1.0 + shift), 4)
-        constant += (c0 + c1) + (c2 + c3)
+    for batch in range(_choose_rules(high / low, ratios, table, shifts, weights)):
+        shift, weight = pointer(shifts, COLUMN)[batch], pointer(weights, COLUMN)[batch]
+        constant += folded(weight / (1.0 + shift), a)
         _subtract_inverses(diagonal, below, dim, shift * middle, weight * middle, a, work)
     for i in range(dim):
         a[slot(i, i)] += constant
@@ -140,12 +147,13 @@ def _logarithms(
     rotate: bool,
     ratios: Floats,
     table: Floats,
+    group: Group,
     room: Floats,
     conditions: Floats,
 ) -> None:
-    length, a = packed.shape[1], pointer(room, WIDTH)
+    length, a = packed.shape[1], group_pointer(room, group)
     reflectors, work = a + length, a + 2 * length
-    for first in range(0, len(rows), WIDTH):
+    for first in range(0, len(rows), len(group)):
         members = rows_of_group(packed, rows, first)
         interleave(members, length, a)
         condition = _log_reduced(a, dim, ratios, table, reflectors, work)
@@ -155,7 +163,7 @@ def _logarithms(
         for at in range(length):
             a[at] = where(abs(a[at]) > 1e-100, a[at], 0.0)  # Drop what the underflow guard left.
         deinterleave(a, length, members)
-        pointer(conditions, WIDTH)[first // WIDTH] = condition
+        group_pointer(conditions, group)[first // len(group)] = condition
 
 
 def overwrite_with_logarithms(packed: Floats, dim: int, rotate: bool = True) -> Floats:
@@ -165,7 +173,8 @@ def overwrite_with_logarithms(packed: Floats, dim: int, rotate: bool = True) -> 
     which has the same norm for half the work.
     """
     count, (ratios, table) = len(packed), rules()
-    room = scratch(2 * packed_length(dim) + 10 * padded(dim) + 2 * MAX_NODES)
+    room = scratch(2 * packed_length(dim) + (2 + WORK_VECTORS) * padded(dim) + 2 * MAX_NODES)
     conditions = np.empty(count + WIDTH)
-    _logarithms(packed, np.arange(count), dim, rotate, ratios, table, room, conditions)
+    group = group_for(dim)
+    _logarithms(packed, np.arange(count), dim, rotate, ratios, table, group, room, conditions)
     return np.where(conditions[:count] <= ratios[-1], conditions[:count], np.inf)

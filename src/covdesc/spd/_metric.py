@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import product
 from typing import TypeAlias
 
@@ -9,12 +10,17 @@ import numpy as np
 
 from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import packed_length
+from covdesc.spd._layout import group_for, packed_length
 from covdesc.spd._stack import Stack, batches
 
 Estimator: TypeAlias = Callable[[Stack, Ints, Ints], tuple[Floats, Floats]]
 
 _CACHED_VALUES = 1 << 17
+
+
+@lru_cache(maxsize=8)
+def _all_pairs(rows: int, columns: int) -> tuple[Ints, Ints]:
+    return np.divmod(np.arange(rows * columns), columns)
 
 
 class Metric(ABC):
@@ -71,21 +77,24 @@ class Metric(ABC):
         if not out.size:
             return out
         pairs = 2 * batches(out.size, x.dim, self.cost)[0].stop
-        widest = max(min(_CACHED_VALUES // packed_length(x.dim), int(pairs**0.5)) // 8 * 8, 8)
+        group = len(group_for(x.dim))
+        widest = min(_CACHED_VALUES // packed_length(x.dim), int(pairs**0.5))
+        widest = group * max(1, widest // group)
         width = min(len(columns), max(widest, pairs // len(x)))
 
         def fill(tile: tuple[slice, slice]) -> None:
-            down, across = (np.arange(part.start, part.stop) for part in tile)
-            rows, others = down.repeat(len(across)), np.tile(across, len(down))
-            if y is not None:
-                out[tile] = self.squares(x, rows, y, others).reshape(len(down), len(across))
-            elif down[-1] < across[0]:
-                out[tile] = self.squares(x, rows, x, others).reshape(len(down), len(across))
-                out[tile[::-1]] = out[tile].T
+            down, across = tile
+            block = out[tile]
+            rows, others = _all_pairs(*block.shape)
+            if y is not None or down.stop <= across.start:
+                block[:] = self.squares(x[down], rows, columns[across], others).reshape(block.shape)
+                if y is None:
+                    out[across, down] = block.T
             else:
+                rows, others = rows + down.start, others + across.start
                 rows, others = rows[rows < others], others[rows < others]
                 out[rows, others] = out[others, rows] = self.squares(x, rows, x, others)
 
         tiles = product(spans(len(x), max(1, pairs // width)), spans(len(columns), width))
-        for_each(fill, (t for t in tiles if y is not None or t[0].start + 1 < t[1].stop))
+        for_each(fill, [t for t in tiles if y is not None or t[0].start + 1 < t[1].stop])
         return out

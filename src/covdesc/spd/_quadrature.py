@@ -14,7 +14,9 @@ from covdesc._types import Floats
 RULES = 14
 """Rule i has 4 (i + 1) nodes."""
 
-MAX_NODES = 4 * RULES
+MAX_NODES = 64
+"""The longest rule's, rounded up to whole batches."""
+
 _DIGITS = 15.0
 
 

@@ -4,9 +4,11 @@ Lanes take the usual logarithm. A matrix too ill-conditioned for them goes to LA
 values of a factor, which feel only the root of the condition number.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
-from covdesc._runtime.pool import for_each
+from covdesc._runtime.pool import for_each, serial_blas
 from covdesc._simd.memory import aligned
 from covdesc._types import Floats, Ints
 from covdesc.spd._cholesky import midpoint_logdets, quotient_grams
@@ -17,8 +19,11 @@ from covdesc.spd._stack import Stack, batches
 
 LOGARITHM_COST = 10
 
-_QUOTIENT_CONDITION = 2e8
+_QUOTIENT_CONDITION = 1e8
 """Up to this condition number of W' W, forming it costs a distance less than 1e-8."""
+
+
+_lower = lru_cache(maxsize=16)(np.tri)
 
 
 def symmetrised(matrices: Floats) -> Floats:
@@ -38,17 +43,18 @@ def factors(stack: Stack) -> Stack:
 
 def triangles(factored: Stack) -> Floats:
     """Packed factors as full lower triangular matrices."""
-    return np.tril(factored.matrices())
+    return np.asarray(factored.matrices() * _lower(factored.dim))
 
 
 def _log_of_gram(roots: Floats, rotate: bool) -> Floats:
     """Packed log(W' W), or without `rotate` a matrix of the same spectrum."""
-    if rotate:
-        _, values, vectors = np.linalg.svd(roots)
-    else:
-        values, vectors = np.linalg.svdvals(roots), np.eye(roots.shape[-1])[None]
-    logs = 2 * np.log(np.maximum(values, np.finfo(np.float64).tiny))
-    return pack((vectors.mT * logs[:, None]) @ vectors)[0]
+    with serial_blas:  # Or the bits would depend on the thread count.
+        if rotate:
+            _, values, vectors = np.linalg.svd(roots)
+        else:
+            values, vectors = np.linalg.svdvals(roots), np.eye(roots.shape[-1])[None]
+        logs = 2 * np.log(np.maximum(values, np.finfo(np.float64).tiny))
+        return pack((vectors.mT * logs[:, None]) @ vectors)[0]
 
 
 def logarithms(stack: Stack) -> Stack:
@@ -59,11 +65,10 @@ def logarithms(stack: Stack) -> Stack:
 
     def fill(part: slice) -> None:
         out[part] = stack.values[part]
-        rough = part.start + np.flatnonzero(
-            overwrite_with_logarithms(out[part], stack.dim) == np.inf
-        )
-        if len(rough):
-            out[rough] = _log_of_gram(triangles(factors(stack[rough])).mT, rotate=True)
+        conditions = overwrite_with_logarithms(out[part], stack.dim)
+        if len(rough := (conditions == np.inf).nonzero()[0]):
+            roots = triangles(factors(stack[part][rough])).mT
+            out[part][rough] = _log_of_gram(roots, rotate=True)
 
     for_each(fill, batches(len(stack), stack.dim, LOGARITHM_COST))
     return stack.derived.setdefault("logarithms", Stack(out, stack.logdets, stack.dim))
@@ -74,10 +79,11 @@ def log_quotients(x: Stack, rows: Ints, y: Stack, others: Ints, rotate: bool = T
     out = quotient_grams(x.values, rows, y.values, others, x.dim)
     rough = np.flatnonzero(overwrite_with_logarithms(out, x.dim, rotate) > _QUOTIENT_CONDITION)
     if len(rough):
-        roots = np.linalg.solve(triangles(x[rows[rough]]), triangles(y[others[rough]]))
+        with serial_blas:
+            roots = np.linalg.solve(triangles(x[rows[rough]]), triangles(y[others[rough]]))
         out[rough] = _log_of_gram(roots, rotate)
-    alike = np.flatnonzero(x.logdets[rows] == y.logdets[others])
-    out[alike[(x.values[rows[alike]] == y.values[others[alike]]).all(axis=1)]] = 0
+    if len(alike := (x.logdets[rows] == y.logdets[others]).nonzero()[0]):
+        out[alike[(x.values[rows[alike]] == y.values[others[alike]]).all(axis=1)]] = 0
     return out
 
 
@@ -100,7 +106,8 @@ def exponentials(packed: Floats, dim: int) -> Floats:
     rough = overwrite_with_exponentials(powers, dim)
     out = unpack(powers, dim)
     if rough.any():
-        out[rough] = gram(half_exponentials(unpack(packed[rough], dim)))
+        with serial_blas:
+            out[rough] = gram(half_exponentials(unpack(packed[rough], dim)))
     return out
 
 

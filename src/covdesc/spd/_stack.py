@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 
 from covdesc._errors import InputError, MatrixError
 from covdesc._runtime.pool import for_each, spans
-from covdesc._simd.lanes import WIDTH
 from covdesc._simd.memory import aligned
-from covdesc._types import Floats, Ints
+from covdesc._types import Array, Floats, Ints
 from covdesc.spd._cholesky import midpoint_logdets
-from covdesc.spd._layout import pack, packed_length, padded, unpack
+from covdesc.spd._layout import group_for, pack, packed_length, padded, unpack
 
+_TASK = 128_000_000
 _ASYMMETRY = 2e-6
 """Allowed, relative to the largest entry: enough for matrices that were computed in float32."""
 
@@ -24,9 +24,10 @@ def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
 
     They do not depend on the thread count, so sums over them do not either.
     """
-    groups, most = -(-count // WIDTH), max(1, 16_000_000 // ((padded(dim) ** 3 + 4000) * cost))
+    width = len(group_for(dim))
+    groups, most = -(-count // width), max(1, _TASK // (width * (padded(dim) ** 3 + 4000) * cost))
     tasks = 1 if 2 * groups <= most else 2 * -(-groups // (2 * most))  # An even number shares well.
-    return spans(count, WIDTH * max(1, -(-groups // tasks)))
+    return spans(count, width * max(1, -(-groups // tasks)))
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,10 @@ class Matrices:
         position = ", ".join(str(i) for i in np.unravel_index(index, self.shape))
         raise MatrixError(f"{self.name}{f'[{position}]' if position else ''} {fault}")
 
+    def _require(self, sound: Array, rows: slice | Ints, asymmetry: Floats) -> None:
+        if np.count_nonzero(sound) < len(sound):
+            self._diagnose(np.arange(len(self))[rows][sound.argmin()], asymmetry[sound.argmin()])
+
     def _diagnose(self, index: int, asymmetry: float) -> NoReturn:
         matrix = self.flat[index].astype(np.float64)
         if not np.isfinite(matrix).all():
@@ -116,26 +121,26 @@ class Matrices:
     def symmetric(self, rows: slice | Ints) -> Floats:
         """Some of them, packed, and checked to be finite and symmetric."""
         packed, asymmetry = pack(self.flat[rows])
-        for index in np.flatnonzero(~(asymmetry <= _ASYMMETRY))[:1]:
-            self._diagnose(np.arange(len(self))[rows][index], asymmetry[index])
+        self._require(asymmetry <= _ASYMMETRY, rows, asymmetry)
         return packed
 
     def checked_part(self, part: slice, out: Floats | None = None) -> Stack:
         """Some of them, checked to be SPD."""
         packed, asymmetry = pack(self.flat[part], out)
         stack = Stack.of_packed(packed, self.dim)
-        for index in np.flatnonzero(~(asymmetry <= _ASYMMETRY) | np.isnan(stack.logdets))[:1]:
-            self._diagnose(part.start + index, asymmetry[index])
+        self._require((asymmetry <= _ASYMMETRY) & np.isfinite(stack.logdets), part, asymmetry)
         return stack
 
     def checked(self) -> Stack:
         """All of them, checked to be SPD."""
+        if len(parts := batches(len(self), self.dim, cost=4)) == 1:
+            return self.checked_part(parts[0])
         stack = Stack.empty(len(self), self.dim)
 
         def fill(part: slice) -> None:
             stack.logdets[part] = self.checked_part(part, stack.values[part]).logdets
 
-        for_each(fill, batches(len(self), self.dim, cost=4))
+        for_each(fill, parts)
         return stack
 
 
@@ -153,12 +158,14 @@ def checked_list(values: ArrayLike, name: str) -> Stack:
 
 def broadcast(*arguments: Matrices) -> tuple[tuple[int, ...], list[Ints]]:
     """The leading shape that the arguments broadcast to, and each one's flat index over it."""
+    first, *others = arguments
+    if all((m.shape, m.dim) == (first.shape, first.dim) for m in others):
+        return first.shape, [np.arange(len(first))] * len(arguments)
     found = " and ".join(f"{m.name} {(*m.shape, m.dim, m.dim)}" for m in arguments)
-    if len({m.dim for m in arguments}) > 1:
+    if any(m.dim != first.dim for m in others):
         raise InputError(f"the matrices differ in size: {found}")
     try:
-        shape = np.broadcast_shapes(*(m.shape for m in arguments))
+        indices = np.broadcast_arrays(*(np.arange(len(m)).reshape(m.shape) for m in arguments))
     except ValueError as error:
         raise InputError(f"the shapes do not broadcast: {found}") from error
-    indices = (np.arange(len(m)).reshape(m.shape) for m in arguments)
-    return shape, [np.broadcast_to(index, shape).flatten() for index in indices]
+    return indices[0].shape, [index.flatten() for index in indices]

@@ -7,16 +7,18 @@ over A applies one reflection and forms A v for the next, so A is read once a st
 import math
 
 from covdesc._simd.compiler import helper
-from covdesc._simd.lanes import Lanes, filled, split, where
-from covdesc._simd.memory import Pointer, pointer
-from covdesc.spd._layout import COLUMN, columns, slot
+from covdesc._simd.lanes import Lanes, filled, folded, picked, split, transposed, where, width_of
+from covdesc._simd.memory import Pointer, pointer, quads
+from covdesc.spd._layout import TILE, columns, slot
+
+WORK_VECTORS = 20
 
 _NEGLIGIBLE_SQUARE = 1e-60
 
 
 @helper
 def _quad(vector: Pointer, top: int) -> Lanes:
-    return pointer(vector + top, COLUMN)[0]
+    return quads(vector + top)[0]
 
 
 @helper
@@ -26,10 +28,9 @@ def _clear(vector: Pointer, start: int, stop: int) -> None:
 
 
 @helper
-def _sweep(
+def _sweep_by_columns(
     a: Pointer, height: int, reach: int, v: Pointer, w: Pointer, u: Pointer, product: Pointer
 ) -> None:
-    """A -= v w' + w v', then product = A u, in the first rows. v and u end before `reach`."""
     for top in range(0, height, 4):
         entries, vs, ws = columns(a, top), _quad(v, top), _quad(w, top)
         u0, u1, u2, u3 = u[top], u[top + 1], u[top + 2], u[top + 3]
@@ -50,19 +51,73 @@ def _sweep(
                 column = entries[j] - ws * v[j]
                 entries[j] = column
                 sums += column * u[j]
-        pointer(product + top, COLUMN)[0] = sums
+        quads(product + top)[0] = sums
+
+
+@helper
+def _sweep_by_tiles(
+    a: Pointer,
+    height: int,
+    reach: int,
+    v: Pointer,
+    w: Pointer,
+    u: Pointer,
+    product: Pointer,
+    spare: Pointer,
+) -> None:
+    """`spare` takes v, w and u with each entry stretched down a tile, and the sums along rows."""
+    wide, count = pointer(spare, TILE), (height + 3) >> 2
+    for k in range(count):
+        wide[4 * k] = picked(pointer(v, 4)[k], 0, 1, 4)
+        wide[4 * k + 1] = picked(pointer(w, 4)[k], 0, 1, 4)
+        wide[4 * k + 2] = picked(pointer(u, 4)[k], 0, 1, 4)
+        wide[4 * k + 3] = 0.0
+    for k in range(count):
+        tiles, sums = pointer(columns(a, 4 * k), TILE), filled(wide, 0.0)
+        vs, ws, us = pointer(v, 4)[k], pointer(w, 4)[k], pointer(u, 4)[k]
+        if 4 * k < reach:
+            for j in range(k + 1):
+                tile = tiles[j] - vs * wide[4 * j + 1] - ws * wide[4 * j]
+                tiles[j] = tile
+                sums += tile * wide[4 * j + 2]
+                wide[4 * j + 3] += tile * us
+        else:
+            for j in range((reach + 3) >> 2):
+                tile = tiles[j] - ws * wide[4 * j]
+                tiles[j] = tile
+                sums += tile * wide[4 * j + 2]
+        wide[4 * k + 3] = transposed(sums)  # It has the diagonal tile's share already.
+    for k in range(count):
+        pointer(product, 4)[k] = folded(transposed(wide[4 * k + 3]), pointer(product, 4))
+
+
+@helper
+def _sweep(
+    a: Pointer,
+    height: int,
+    reach: int,
+    v: Pointer,
+    w: Pointer,
+    u: Pointer,
+    product: Pointer,
+    spare: Pointer,
+) -> None:
+    """A -= v w' + w v', then product = A u, in the first rows. v and u end before `reach`."""
+    if width_of(a) == 1:
+        _sweep_by_tiles(a, height, reach, v, w, u, product, spare)
+    else:
+        _sweep_by_columns(a, height, reach, v, w, u, product)
 
 
 @helper
 def _finish_update(u: Pointer, product: Pointer, reach: int) -> None:
     """Turn A u into the w of u's reflection."""
-    along = filled(pointer(u, COLUMN), 0.0)
+    along = filled(quads(u), 0.0)
     for top in range(0, reach, 4):
         along += _quad(u, top) * _quad(product, top)
-    a, b, c, d = split(along, 4)
-    half = 0.5 * ((a + b) + (c + d))
+    half = 0.5 * folded(along, u)
     for top in range(0, reach, 4):
-        pointer(product + top, COLUMN)[0] -= _quad(u, top) * half
+        quads(product + top)[0] -= _quad(u, top) * half
 
 
 @helper
@@ -78,7 +133,7 @@ def tridiagonalise(
 ) -> None:
     """Reduce A, whose entries are at most about 1. `below[i]` is T[i, i - 1].
 
-    A is destroyed. `reflectors` has the room of a matrix, and `work` of three padded vectors.
+    A is destroyed. `reflectors` has the room of a matrix, and `work` of `WORK_VECTORS`.
     """
     size = (dim + 3) & ~3
     v, w, product = work, work + size, work + 2 * size
@@ -98,7 +153,7 @@ def tridiagonalise(
         scale = where(reflect, 1.0 / math.sqrt(square + norm * last), 0.0)
         for j in range(end):
             u[j] = u[j] * scale if j < i else filled(a, 0.0)
-        _sweep(a, i, i, v, w, u, product)
+        _sweep(a, i, i, v, w, u, product, work + 3 * size)
         _finish_update(u, product, i)
         v, w, product = u, product, w
     diagonal[0], below[0] = a[0] - v[0] * w[0] - w[0] * v[0], 0.0
@@ -115,6 +170,6 @@ def rotate_back(f: Pointer, dim: int, reflectors: Pointer, work: Pointer) -> Non
             reflector = _reflector(reflectors, i)
             for j in range(i):
                 u[j] = reflector[j]
-        _sweep(f, dim, min(i, dim - 1), v, w, u, product)
+        _sweep(f, dim, min(i, dim - 1), v, w, u, product, work + 4 * size)
         _finish_update(u, product, min(i, dim - 1))
         v, u, w, product = u, v, product, w
