@@ -10,7 +10,7 @@ from sklearn import metrics
 
 import covdesc
 from covdesc import CovdescError, Dataset, evaluate
-from covdesc.evaluation import splitting
+from covdesc._runtime import spill
 from covdesc.evaluation.intervals import interval
 from covdesc.evaluation.tradeoff import Tradeoff
 from covdesc.media.pictures import Pictures
@@ -45,7 +45,7 @@ def test_the_same_pictures_would_flatter_if_they_were_split():
 
 @pytest.mark.parametrize("options", [{"recipe": "object"}, SMALL_EVLAD])
 def test_a_fold_is_scored_by_a_model_that_never_saw_it(monkeypatch, options):
-    monkeypatch.setattr(splitting, "_IN_MEMORY", 100)
+    monkeypatch.setattr(spill, "_IN_MEMORY", 100)
     pictures, labels = samples.surfaces(6)
     scores = evaluate(Dataset.of(pictures, labels), folds=3, **options)
     pictures, held = np.array(pictures), scores.folds == 1

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import skimage.data
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -106,3 +107,13 @@ def test_texture_parts_have_the_symmetry_that_they_claim(model_file, move, keeps
     for name in before:
         same = np.allclose(before[name], after[name], atol=0.03)
         assert same == (keeps_upright or "upright" not in name), name
+
+
+def test_a_small_crop_is_taken_for_the_surface_that_it_was_cut_from():
+    labels = ["brick", "grass", "gravel"]
+    photographs = [getattr(skimage.data, name)() for name in labels]
+    corners = [(0, 0), (0, 150), (0, 300), (100, 70), (100, 220)]
+    training = [p[y : y + 200, x : x + 200] for p in photographs for y, x in corners]
+    model = covdesc.Classifier().fit(training, np.repeat(labels, 5))
+    crops = [p[400:464, x : x + 64] for p in photographs for x in range(0, 400, 80)]
+    assert model.score(crops, np.repeat(labels, 5)) == 1

@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 
 from covdesc import CovdescError, spd
 from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.shelf import Shelf
 from covdesc.heads import smo
 from covdesc.heads.calibration import calibrate, softmax
 from covdesc.heads.fitting import fit_head
@@ -84,7 +85,7 @@ def test_the_solver_for_many_items_keeps_only_its_landmarks(kernel, least):
     x, y = load_digits(return_X_y=True)
     digits, training = Descriptors(x, {"all": 64}), np.arange(len(y)) % 4 > 0
     head = Svm(kernel=kernel, scaling="soft", landmarks=300, pairwise=True)
-    fit = fit_head(head, digits[training], y[training], np.flatnonzero(training), 0)
+    fit = fit_head(head, Shelf.of(digits)[training], y[training], np.flatnonzero(training), 0)
     assert len(fit.arrays["points"]) <= 300
     predicted = (
         Machine(fit.settings, fit.arrays, 10).probabilities(digits[~training]).argmax(axis=1)
@@ -96,7 +97,7 @@ def test_the_weighting_that_sees_the_signal_is_chosen():
     y = np.arange(60) % 2
     x = np.random.default_rng(0).standard_normal((60, 12))
     x[:, 10:] += 4 * y[:, None]
-    parts = Descriptors(x, {"noise": 10, "signal": 2})
+    parts = Shelf.of(Descriptors(x, {"noise": 10, "signal": 2}))
     fit = fit_head(
         Svm(kernel="rbf", scaling="soft"), parts, y, np.arange(60), 0, [{"noise": 1}, {"signal": 1}]
     )

@@ -40,3 +40,17 @@ def test_a_picture_smaller_than_a_window_gets_one_label(model_file):
     assert covdesc.load(model_file).map(samples.surface("fine", 9, (30, 40))).shares() == {
         "fine": 1
     }
+
+
+def test_a_curved_border_is_followed(model_file):
+    y, x = np.indices((200, 240))
+    inside = np.hypot(y - 100, x - 120) < 70
+    disc, ground = (samples.surface(label, 77, inside.shape) for label in ("fine", "coarse"))
+    found = covdesc.load(model_file).map(np.where(inside[..., None], disc, ground))
+    assert np.mean(found.classes[found.labels] == np.where(inside, "fine", "coarse")) > 0.93
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 300), (300, 5), (97, 131)])
+def test_a_flat_picture_of_any_shape_gets_one_label(model_file, shape):
+    found = covdesc.load(model_file).map(np.full(shape, 0.5))
+    assert (found.labels.shape, list(found.shares().values())) == (shape, [1])

@@ -39,6 +39,10 @@ class Survey:
             items, self.labels[rows], glances, self.groups[rows], self.positions[rows]
         )
 
+    def typical_shape(self) -> tuple[int, int]:
+        height, width = np.median([glance.shape for glance in self.glances], axis=0)
+        return int(height), int(width)
+
     def keys(self) -> Array:
         """A 64-bit digest of each item's content."""
         return np.frombuffer(b"".join(glance.digest[:8] for glance in self.glances), "<u8")

@@ -33,9 +33,8 @@ class PublicSet:
         balanced: bool = False,
     ) -> Floats:
         """A recipe's accuracy on each split. All that is learnt comes from its training rows."""
-        return self.compare([recipe_and_data(recipe, settings, self.data)[0]], balanced=balanced)[
-            :, 0
-        ]
+        chosen, _ = recipe_and_data(recipe, settings, self.data)
+        return self.compare([chosen], balanced=balanced)[:, 0]
 
     def compare(self, recipes: Sequence[Recipe], *, balanced: bool = False) -> Floats:
         """Accuracies by split and recipe, for recipes that share their reader."""
@@ -49,9 +48,9 @@ class PublicSet:
             strict=True,
         )
         scores = []
-        for (model, descriptors), testing in outcomes:
+        for (model, chances), testing in outcomes:
             truth = found.labels[testing]
-            right = model.classes[model.machine.probabilities(descriptors).argmax(axis=1)] == truth
+            right = model.classes[chances.argmax(axis=1)] == truth
             weights = (
                 balancing_weights(np.unique(truth, return_inverse=True)[1]) if balanced else None
             )

@@ -51,8 +51,8 @@ def cross_validate(
     ]
     chances, first = np.zeros((len(found), len(classes))), None
     outcomes = track(run_splits([recipe], found, splits, seed), "Folds", len(splits))
-    for (model, descriptors), (_, testing) in zip(outcomes, splits, strict=True):
-        chances[testing], first = model.machine.probabilities(descriptors), first or model
+    for (model, answers), (_, testing) in zip(outcomes, splits, strict=True):
+        chances[testing], first = answers, first or model
     protocol = f"{len(splits)}-fold cross-validation"
     return _evaluation(protocol, first or model, found[held], chances[held], folds[held])
 

@@ -1,7 +1,6 @@
 """The seven channels that both papers start from: R, G, B, |Ix|, |Iy|, |Ixx| and |Iyy|."""
 
 from collections.abc import Iterator
-from typing import ClassVar
 
 import numpy as np
 
@@ -34,8 +33,6 @@ def write_basic(picture: Floats, grey: Floats, top: int, left: int, step: int, o
 
 class Basic(Features, frozen=True):
     """At every pixel, by central differences of the intensity."""
-
-    is_local: ClassVar[bool] = True
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         grey, (height, width, _) = intensity(media, margin=1), media.shape

@@ -77,6 +77,13 @@ def gaussian(sigma: float) -> Floats:
     return np.asarray(taps / taps.sum(), np.float32)
 
 
+def blurred(plane: Floats, sigma: float) -> Floats:
+    """A 2-D array at its own size, as if it were mirrored beyond its edges."""
+    taps = gaussian(sigma)
+    padded = np.pad(plane, len(taps) // 2, "symmetric")
+    return correlate(correlate(padded, taps, 0), taps, 1)
+
+
 def differences(padded: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Ix, Iy, Ixx and Iyy by central differences, inside a margin of one on the first two axes."""
     here, left, right, above, below = (

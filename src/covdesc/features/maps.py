@@ -43,25 +43,22 @@ class FeatureMap:
     pooling: Pooling = field(default_factory=Pooling)
     weighted: bool = False
     """If so, channel `dim` is the root of each sample's weight, and has multiplied the others."""
-    within: "Callable[[slice, slice], FeatureMap] | None" = None
-    """For a map that depends on the whole picture: the one that some of its samples would have."""
-    shape: tuple[int, ...] = ()
-    """Of those samples."""
 
 
 class Features(Stage, frozen=True):
     takes: ClassVar[str] = "rgb"
     """What the reader before it must give."""
-    is_local: ClassVar[bool] = False
-    """Whether a part of a picture has the same features as it has within the whole."""
     mixes_sizes: ClassVar[bool] = False
     """Whether its maps differ in their number of channels."""
     weightings: ClassVar[tuple[dict[str, float], ...]] = ()
     """Ways to weigh the parts of a descriptor, for the head to choose from; the usual one first."""
 
-    def settled(self) -> Self:
-        """This stage, having recorded or checked the identity of any weights that it uses."""
+    def settled(self, typical_side: float) -> Self:
+        """This stage, with its open settings chosen for items of about this square's area."""
         return self
+
+    def check_weights(self) -> None:
+        """Refuse pretrained weights that are not those of training."""
 
     def maps(self, media: Any) -> Iterator[FeatureMap]:
         """The maps of what a reader returned: one for each scale."""

@@ -58,7 +58,10 @@ class Pretrained(Features, frozen=True):
             )
         return network
 
-    def settled(self) -> Self:
+    def check_weights(self) -> None:
+        self._network()
+
+    def settled(self, typical_side: float) -> Self:
         return replace(self, weights=self._network().identity)
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:

@@ -11,6 +11,7 @@ from covdesc.features import basic
 from covdesc.features.colour import intensity
 from covdesc.features.dense_sift import LENGTH, grid_length, write_descriptors
 from covdesc.features.maps import FeatureMap, Features, slabs_of
+from covdesc.media.resizing import mirrored_out
 
 _DIM = basic.DIM + LENGTH
 _Bin = Annotated[int, setting("", 1, 64)]
@@ -27,22 +28,13 @@ class Sift(Features, frozen=True):
     ] = (1, 3, 6)
     colour_gain: Annotated[float, setting("scale of R, G and B", 0, 1000)] = 6.0
 
-    def _map(self, picture: Floats, bin_size: int) -> FeatureMap:
-        missing = [max(0, 3 * bin_size + 1 + self.step - side) for side in picture.shape[:2]]
-        if any(missing):
-            picture = np.pad(picture, [(0, missing[0]), (0, missing[1]), (0, 0)], "symmetric")
-        grey, with_margin, centre = (
-            intensity(picture),
-            intensity(picture, margin=1),
-            3 * bin_size // 2,
-        )
+    def _map(self, picture: Floats, with_margin: Floats, grey: Floats, bin_size: int) -> FeatureMap:
         height, width = (grid_length(side, self.step, bin_size) for side in grey.shape)
+        centre = 3 * bin_size // 2
 
         def slab(rows: slice) -> Floats:
-            out, top = (
-                np.empty((rows.stop - rows.start, width, _DIM), np.float32),
-                rows.start * self.step,
-            )
+            out = np.empty((rows.stop - rows.start, width, _DIM), np.float32)
+            top = rows.start * self.step
             basic.write_basic(picture, with_margin, top + centre, centre, self.step, out)
             out[..., :3] *= self.colour_gain
             write_descriptors(grey, top, self.step, bin_size, _FAINT, out)
@@ -51,4 +43,8 @@ class Sift(Features, frozen=True):
         return FeatureMap(slabs_of(slab, height, width * _DIM), _DIM, height)
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
-        return (self._map(media, bin_size) for bin_size in self.sift_bins)
+        least = 3 * max(self.sift_bins) + 1 + self.step
+        picture = mirrored_out(media, least, least)
+        with_margin = intensity(picture, margin=1)
+        grey = with_margin[1:-1, 1:-1].copy()
+        return (self._map(picture, with_margin, grey, bin_size) for bin_size in self.sift_bins)

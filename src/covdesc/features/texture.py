@@ -7,9 +7,10 @@ weighted towards the samples that stand out, which an average over the picture w
 """
 
 from collections.abc import Iterator
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
+from msgspec.structs import replace
 
 from covdesc._stage import setting
 from covdesc._types import Floats
@@ -18,9 +19,10 @@ from covdesc.features.maps import FeatureMap, Features, Pooling, slabs_of
 from covdesc.features.oriented import COUNT, FAMILIES, pooled_responses
 from covdesc.features.standing_out import blob_peaks, outlier_weights
 from covdesc.features.symmetry import Channel, Symmetry
-from covdesc.media.resizing import resize
+from covdesc.media.resizing import mirrored_out, resize
 
 _SIZES = 3
+_AMPLE_SIDE, _SIDE_STEP = 192, 32
 _RING = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 _FAINT, _LEVEL, _ROOT_OFFSET = 0.01, 0.05, 1e-5
 
@@ -42,11 +44,19 @@ _DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
 class Texture(Features, frozen=True):
     """188 channels on a grid of 4 pixels."""
 
-    is_local: ClassVar[bool] = True
     mixes_sizes: ClassVar[bool] = True
     weightings: ClassVar[tuple[dict[str, float], ...]] = (_ANY_ANGLE, _ONE_ANGLE, _DEFECTS)
 
     colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
+    least_side: (
+        Annotated[int, setting("smaller pictures are mirrored out to this square's area", 0, 1024)]
+        | None
+    ) = None
+
+    def settled(self, typical_side: float) -> Self:
+        """In steps, so that the folds of one set seldom differ, and can share their descriptors."""
+        side = min(_AMPLE_SIDE, int(typical_side) // _SIDE_STEP * _SIDE_STEP)
+        return replace(self, least_side=side) if self.least_side is None else self
 
     def _own_channels(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
         out = np.empty((*picture.shape[:2], len(_OWN)), np.float32)
@@ -62,7 +72,9 @@ class Texture(Features, frozen=True):
         return out
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
-        pictures = [media]
+        # A covariance of too few samples has too small eigenvalues, so it would tell of the size.
+        side = self.least_side or 0
+        pictures = [mirrored_out(media, *(min(side, side**2 // n) for n in media.shape[1::-1]))]
         for _ in range(_SIZES):
             pictures.append(
                 resize(pictures[-1], *(-(-side // 2) for side in pictures[-1].shape[:2]))
@@ -88,8 +100,6 @@ def _towards_outliers(own: Floats, strengths: Floats) -> FeatureMap:
         len(own),
         Pooling("outliers", _OWN_SYMMETRY, {"peaks": blob_peaks(strengths)}),
         weighted=True,
-        within=lambda down, across: _towards_outliers(own[down, across], strengths[down, across]),
-        shape=own.shape,
     )
 
 

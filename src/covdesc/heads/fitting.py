@@ -8,10 +8,12 @@ from functools import partial
 import numpy as np
 from msgspec.structs import replace
 
+from covdesc._runtime.memory import check_fits
 from covdesc._runtime.pool import serial_blas
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.shelf import Shelf
 from covdesc.heads import landmarks, novelty, smo
 from covdesc.heads.scaling import Scaler, scalers_for
 from covdesc.heads.search import Trial, costs_of, search
@@ -20,6 +22,10 @@ from covdesc.heads.svm import Svm
 _SHORT = 256
 _LEAD = 0.7
 """Over the root of the item count: by how much a weighting must beat the first, most robust one."""
+
+Weightings = Sequence[dict[str, float]]
+Solution = tuple[Floats, Floats, Trial]
+"""Duals, biases, and the trial that chose their C."""
 
 
 @dataclass(frozen=True)
@@ -32,90 +38,109 @@ class Fit:
     """The items that the trial scored."""
 
 
+@dataclass(frozen=True)
+class _Tuned:
+    scaler: Scaler
+    points: Floats
+    compared: Floats
+    trial: Trial
+
+
+def _has_landmarks(head: Svm, count: int) -> bool:
+    return count > 2 * head.landmarks
+
+
+def check_head_fits(head: Svm, count: int, descriptor_bytes: int) -> None:
+    """Refuse now what `fit_head` could not hold in memory."""
+    held = head.landmarks if _has_landmarks(head, count) else count
+    copies = 1 if head.scaling == "none" and not head.needs_matrices else 2
+    size = held * (copies * descriptor_bytes + 12 * held) + 4 * held * count
+    advice = "lower the setting landmarks, or use fewer items or codewords"
+    check_fits(size, f"training on {count:,} items", advice)
+
+
 def _tune(
-    head: Svm,
-    vectors: Descriptors,
-    classes: Ints,
-    folds: Ints,
-    weightings: Sequence[dict[str, float]],
-) -> tuple[Scaler, Floats, Trial]:
-    """The best scaler, the items compared under it, and its best trial."""
+    head: Svm, descriptors: Descriptors, classes: Ints, folds: Ints, weightings: Weightings
+) -> _Tuned:
+    vectors = head.vectors(descriptors)
     scalers = [Scaler({})] if head.is_curved else scalers_for(vectors, head.scaling, weightings)
 
-    def attempt(scaler: Scaler, quickly: bool) -> tuple[Scaler, Floats, Trial]:
-        compared = head.space(head.points(vectors, scaler), len(vectors.parts)).among()
+    def best_trial(compared: Floats, quickly: bool) -> Trial:
         gammas = head.gammas(compared, max(vectors.parts.values()))
         gammas = [gammas[(len(gammas) - 1) // 2]] if quickly else gammas
-        return (
-            scaler,
-            compared,
-            search(partial(head.problem, compared), gammas, classes, folds, bool(head.pairwise)),
-        )
+        return search(partial(head.problem, compared), gammas, classes, folds, bool(head.pairwise))
 
-    def badness(scaler: Scaler) -> float:
-        lead = _LEAD / math.sqrt(len(classes)) if scaler is scalers[0] else 0
-        return attempt(scaler, quickly=True)[2].badness - lead
+    def badness(candidate: tuple[Scaler, Floats]) -> float:
+        lead = _LEAD / math.sqrt(len(classes)) if candidate[0] is scalers[0] else 0
+        return best_trial(candidate[1], quickly=True).badness - lead if scalers[1:] else 0
 
-    return attempt(min(scalers, key=badness) if len(scalers) > 1 else scalers[0], quickly=False)
+    candidates = (
+        (scaler, head.space(head.points(vectors, scaler), len(vectors.parts)).among())
+        for scaler in scalers
+    )
+    scaler, compared = min(candidates, key=badness)
+    trial = best_trial(compared, quickly=False)
+    return _Tuned(scaler, head.points(vectors, scaler), compared, trial)
+
+
+def _solve_exactly(head: Svm, tuned: _Tuned, classes: Ints) -> Solution:
+    gram, path = head.problem(tuned.compared, tuned.trial.gamma)
+    costs, path = costs_of(classes, np.arange(len(classes))), path[path <= tuned.trial.cost]
+    duals, biases = smo.solve(gram, classes, costs, path, bool(head.pairwise))
+    return duals[-1], biases[-1], tuned.trial
+
+
+def _solve_on_landmarks(
+    head: Svm, tuned: _Tuned, shelf: Shelf, classes: Ints, folds: Ints
+) -> Solution:
+    space, gamma = head.space(tuned.points, len(shelf.parts)), tuned.trial.gamma
+
+    def kernel_of(some: Ints) -> Floats:
+        points = head.points(head.vectors(shelf[some].loaded()), tuned.scaler)
+        return head.kernel_values(space.against(points, steady=False), gamma)
+
+    own = head.kernel_values(tuned.compared, gamma)
+    return landmarks.solve(kernel_of, own, classes, folds, gamma)
+
+
+def _arrays(head: Svm, tuned: _Tuned, solution: Solution, owners: Ints, groups: Ints) -> Arrays:
+    """What `Machine` is built from, but for the lengths of the parts."""
+    duals, biases, trial = solution
+    calibration = np.append(trial.calibration.sharpness, trial.calibration.offsets)
+    arrays = tuned.scaler.arrays | {"biases": biases, "calibration": calibration}
+    if head.keeps_weights:
+        arrays["points"] = duals.T @ tuned.points
+    else:
+        arrays |= {"points": tuned.points, "duals": duals, "owners": owners.astype(np.int64)}
+    if head.by_distances:
+        arrays["novelty"] = novelty.reaches(tuned.compared, owners, groups)
+    else:
+        arrays["novelty"] = novelty.least_usual_score(trial.scores)
+    return arrays
 
 
 def fit_head(
-    head: Svm,
-    descriptors: Descriptors,
-    classes: Ints,
-    groups: Ints,
-    seed: int,
-    weightings: Sequence[dict[str, float]] = (),
+    head: Svm, shelf: Shelf, classes: Ints, groups: Ints, seed: int, weightings: Weightings = ()
 ) -> Fit:
     """`classes` counts from 0 with none missing."""
     if head.pairwise is None:
         # In few dimensions no plane parts a class from all the rest, and the SVM gives up on it.
-        short = descriptors.values.shape[1] <= min(_SHORT, len(classes))
+        short = sum(shelf.parts.values()) <= min(_SHORT, len(classes))
         head = replace(head, pairwise=head.kernel == "linear" and short)
-    folds, vectors = (
-        assign_folds(classes, groups, head.inner_folds, seed),
-        head.vectors(descriptors),
-    )
-    many = len(classes) > 2 * head.landmarks
-    rows = landmarks.choose_landmarks(classes, head.landmarks, seed) if many else slice(None)
-    sample, owners = vectors[rows], classes[rows]
+    folds = assign_folds(classes, groups, head.inner_folds, seed)
     with serial_blas:
-        inner = assign_folds(owners, groups[rows], head.inner_folds, seed) if many else folds
-        scaler, compared, best = _tune(head, sample, owners, inner, weightings)
-        points = head.points(sample, scaler)
-        if isinstance(rows, slice):
-            gram, path = head.problem(compared, best.gamma)
-            costs = costs_of(classes, np.arange(len(classes)))
-            solved = smo.solve(gram, classes, costs, path[path <= best.cost], bool(head.pairwise))
-            duals, biases = solved[0][-1], solved[1][-1]
+        if _has_landmarks(head, len(classes)):
+            rows = landmarks.choose_landmarks(classes, head.landmarks, seed)
+            inner = assign_folds(classes[rows], groups[rows], head.inner_folds, seed)
+            tuned = _tune(head, shelf[rows].loaded(), classes[rows], inner, weightings)
+            head = replace(head, pairwise=False)
+            solution = _solve_on_landmarks(head, tuned, shelf, classes, folds)
         else:
-            head, space, gamma = (
-                replace(head, pairwise=False),
-                head.space(points, len(sample.parts)),
-                best.gamma,
-            )
-
-            def kernel_of(some: Ints) -> Floats:
-                return head.kernel_values(
-                    space.against(head.points(vectors[some], scaler), steady=False), gamma
-                )
-
-            duals, biases, best = landmarks.solve(kernel_of, rows, classes, folds, gamma)
-        arrays = scaler.arrays | {
-            "biases": biases,
-            "points": duals.T @ points if head.keeps_weights else points,
-        }
-    if not head.keeps_weights:
-        arrays |= {"duals": duals, "owners": owners.astype(np.int64)}
-    if head.by_distances:
-        arrays["novelty"] = novelty.reaches(compared, owners, groups[rows])
-    else:
-        arrays["novelty"] = novelty.least_usual_score(best.scores)
-    arrays["parts"] = np.array(list(descriptors.parts.values()), np.int64)
-    arrays["calibration"] = np.append(best.calibration.sharpness, best.calibration.offsets)
-    chosen = replace(
-        head,
-        C=min(max(best.cost, 1e-12), 1e12),
-        gamma=None if head.kernel == "linear" else best.gamma,
-    )
-    return Fit(chosen, arrays, best, np.flatnonzero(folds != NEVER_HELD_OUT))
+            rows = np.arange(len(classes))
+            tuned = _tune(head, shelf.loaded(), classes, folds, weightings)
+            solution = _solve_exactly(head, tuned, classes)
+        arrays = _arrays(head, tuned, solution, classes[rows], groups[rows])
+    arrays["parts"], trial = np.array(list(shelf.parts.values()), np.int64), solution[2]
+    gamma = None if head.kernel == "linear" else trial.gamma
+    chosen = replace(head, C=min(max(trial.cost, 1e-12), 1e12), gamma=gamma)
+    return Fit(chosen, arrays, trial, np.flatnonzero(folds != NEVER_HELD_OUT))

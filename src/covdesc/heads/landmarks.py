@@ -29,14 +29,15 @@ def choose_landmarks(classes: Ints, count: int, seed: int) -> Ints:
 
 
 def solve(
-    kernel_of: Callable[[Ints], Floats], landmarks: Ints, classes: Ints, folds: Ints, gamma: float
+    kernel_of: Callable[[Ints], Floats], own: Floats, classes: Ints, folds: Ints, gamma: float
 ) -> tuple[Floats, Floats, Trial]:
     """Duals (landmark, class), biases (1, class) and the best trial.
 
-    `kernel_of(rows)` gives the kernel values from some items to the landmarks.
+    `kernel_of(rows)` gives the kernel values from some items to the landmarks, and `own` has those
+    among the landmarks.
     """
     size, weights = int(classes.max()) + 1, balancing_weights(classes)
-    own = kernel_of(landmarks).astype(np.float64)
+    own = own.astype(np.float64)
     centre, variance = own.mean(axis=0), max(own.diagonal().mean() - own.mean(), 1e-30)
     spectrum, axes = np.linalg.eigh(own - centre - centre[:, None] + centre.mean())
     kept = spectrum > 1e-4 * variance

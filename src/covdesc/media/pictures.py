@@ -137,9 +137,12 @@ class Pictures(Reader, frozen=True):
             return pixels[..., :-1], 1 / white
         return _over_white(pixels, white, opaque), 1.0
 
+    def reduction(self, shape: tuple[int, ...]) -> float:
+        return reduction(shape, self.max_side)
+
     def read(self, source: Source) -> Floats:
         colours, gain = self.colours(self.pixels(source))
-        picture = rescale(colours, reduction(colours.shape, self.max_side), gain)
+        picture = rescale(colours, self.reduction(colours.shape), gain)
         return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture
 
     def glance(self, source: Source) -> Glance:

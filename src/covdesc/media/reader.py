@@ -51,6 +51,10 @@ class Reader(Stage, frozen=True):
         """This reader, with the settings that were left open chosen to suit a training set."""
         return self
 
+    def reduction(self, shape: tuple[int, ...]) -> float:
+        """The factor by which `read` resizes a picture of this height and width."""
+        return 1.0
+
     def preview(self, source: Source) -> Floats:
         """An RGB picture in [0, 1] that stands for the item."""
         return np.asarray(self.read(source))

@@ -62,6 +62,15 @@ def rescale(pixels: Array, factor: float, gain: float = 1.0) -> Floats:
     return resize(pixels, height, width, gain)
 
 
+def mirrored_out(picture: Floats, height: int, width: int) -> Floats:
+    """A picture, continued all round by its mirror images to at least this size."""
+    down, across = max(0, height - len(picture) + 1) // 2, max(0, width - picture.shape[1] + 1) // 2
+    if not (down or across):
+        return picture
+    margins = (down, down), (across, across), (0, 0)
+    return np.ascontiguousarray(np.pad(picture, margins, "symmetric"))
+
+
 def reduction(shape: tuple[int, ...], max_side: int) -> float:
     """The factor that brings the longer side down to `max_side`, where 0 is no limit."""
     return min(1.0, (max_side or np.inf) / max(shape[:2]))

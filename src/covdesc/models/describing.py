@@ -1,8 +1,8 @@
 """From items to descriptors: the unit of work for threads, the cache and the cluster."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import tee
 from typing import Any
 
@@ -14,10 +14,12 @@ from covdesc._runtime.cluster import spread
 from covdesc._runtime.memory import check_fits
 from covdesc._runtime.pool import serial_blas
 from covdesc._runtime.progress import track
+from covdesc._runtime.spill import Spill, check_disk_fits
 from covdesc._types import Arrays
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import Coder, encode
+from covdesc.encoding.shelf import Shelf
 from covdesc.models.recipe import Recipe
 
 
@@ -45,14 +47,9 @@ class Describer:
 
     def __call__(self, item: Item) -> Descriptors | MediaError:
         try:
-            parts = cached(
-                self.purpose,
-                lambda: self.parts_of(self.recipe.reader.read(item.source)),
-                item.source,
-            )
-        except InputError as error:
-            return item.fault(error)
-        return Descriptors.of_one(parts)
+            return _describe_by_all([self], item)[0]
+        except MediaError as fault:
+            return fault
 
     def each(self, items: Iterable[Item]) -> Iterator[tuple[Item, Descriptors | MediaError]]:
         """Descriptors or faults, in order and in bounded memory."""
@@ -61,40 +58,47 @@ class Describer:
 
     def all(self, items: Sequence[Item]) -> Descriptors:
         """The first fault is raised."""
-        out = Descriptors(np.empty((0, 0)), {})
-        described = track(self.each(items), f"Describing {self.recipe.reader.kind}s", len(items))
-        for row, (item, found) in enumerate(described):
-            if isinstance(found, MediaError):
-                raise found
-            if not row:
-                advice = "use fewer items or codewords, or a recipe with shorter descriptors"
-                check_fits(len(items) * found.values.nbytes, f"{len(items):,} descriptors", advice)
-                out = Descriptors(
-                    np.empty((len(items), found.values.size), found.values.dtype), found.parts
-                )
-            if found.parts != out.parts:
-                raise MediaError(f"{item.name} has other channels or regions than {items[0].name}")
-            out.values[row] = found.values
-        return out
+
+        def check(size: int) -> None:
+            advice = "take them in batches, or write them to a file with `covdesc embed`"
+            check_fits(len(items) * size, f"{len(items):,} descriptors", advice)
+
+        return shelve([self], items, check)[0].loaded()
 
 
-@dataclass(frozen=True)
-class Describers:
-    """Several of one recipe, which share the work of finding an item's covariances."""
+def _describe_by_all(describers: Sequence[Describer], item: Item) -> list[Descriptors]:
+    """They are of one recipe, and share the work of finding the item's covariances."""
+    recipe, coders = describers[0].recipe, [describer.coder for describer in describers]
+    shared = cache(lambda: encode(coders, recipe.regions_of(recipe.reader.read(item.source))))
 
-    members: Sequence[Describer]
+    def describe(i: int) -> Descriptors:
+        return Descriptors.of_one(cached(describers[i].purpose, lambda: shared()[i], item.source))
 
-    def __call__(self, item: Item) -> list[Descriptors]:
-        recipe, coders = self.members[0].recipe, [member.coder for member in self.members]
-        shared = cache(lambda: encode(coders, recipe.regions_of(recipe.reader.read(item.source))))
+    try:
+        with serial_blas:
+            return list(map(describe, range(len(coders))))
+    except InputError as error:
+        raise item.fault(error) from error
 
-        def describe(i: int) -> Descriptors:
-            return Descriptors.of_one(
-                cached(self.members[i].purpose, lambda: shared()[i], item.source)
+
+def shelve(
+    describers: Sequence[Describer], items: Sequence[Item], check: Callable[[int], None]
+) -> list[Shelf]:
+    """Each one's descriptors, from one pass. `check` is told the first descriptor's bytes."""
+    spills = [Spill(len(describers)) for _ in describers]
+    parts: list[dict[str, int]] = [{} for _ in describers]
+    described = spread(partial(_describe_by_all, describers), items)
+    title = f"Describing {describers[0].recipe.reader.kind}s"
+    for row, found in enumerate(track(described, title, len(items))):
+        if not row:
+            check(found[0].values.nbytes)
+            check_disk_fits(len(items) * sum(each.values.nbytes for each in found))
+            parts = [each.parts for each in found]
+        if found[0].parts != parts[0]:
+            raise MediaError(
+                f"{items[row].name} has other channels or regions than {items[0].name}"
             )
-
-        try:
-            with serial_blas:
-                return list(map(describe, range(len(coders))))
-        except InputError as error:
-            raise item.fault(error) from error
+        for spill, descriptor in zip(spills, found, strict=True):
+            spill.append(descriptor.values)
+    rows = np.arange(len(items))
+    return [Shelf(spill.take, rows, own) for spill, own in zip(spills, parts, strict=True)]

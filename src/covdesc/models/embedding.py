@@ -2,7 +2,6 @@
 
 import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 from typing import BinaryIO
@@ -11,9 +10,9 @@ import numpy as np
 
 from covdesc._errors import InputError, MediaError
 from covdesc._runtime.files import PathLike, replacing
-from covdesc._runtime.memory import Spill
 from covdesc._runtime.pool import spans
 from covdesc._runtime.progress import log
+from covdesc._runtime.spill import Spill
 from covdesc._types import Floats
 from covdesc.data.items import Item
 from covdesc.data.walking import tidy
@@ -64,9 +63,9 @@ def write_embeddings(model: Model, items: Iterable[Item], path: PathLike) -> int
         raise InputError(f"the output must end in .npz or .parquet, unlike {path}")
     if write is _write_parquet and not find_spec("pyarrow"):
         raise InputError("Parquet needs the extra 'parquet': pip install 'covdesc[parquet]'")
-    model.recipe.features.settled()
-    paths, faults = [], 0
-    with replacing(path) as file, closing(Spill(_BATCH_BYTES)) as vectors:
+    model.recipe.features.check_weights()
+    paths, vectors, faults = [], Spill(), 0
+    with replacing(path) as file:
         for item, found in model.describer.each(items):
             if isinstance(found, MediaError):
                 faults += 1

@@ -1,49 +1,39 @@
 """Which class is where in a picture.
 
-The picture is cut into cells, and a window is a square of them. Windows of several sizes vote, and
-those most like a training picture count far the most: so a cell goes by a large window that holds
-one material, and not by one across a border. Where the features allow, each cell's moments are
-summed once and shared by all windows over it.
+The picture is cut into segments, which merge into ever larger regions on moments that are summed
+once. The model judges a window inside each region as a picture by itself, so nothing bleeds in from
+next door. Windows most like a training picture count far the most: so a segment goes by a large
+window that holds one material, and not by one across a border.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise
 
 import numpy as np
 from msgspec.structs import replace
 
 from covdesc._errors import InputError
-from covdesc._runtime.pool import imap, serial_blas, spans
+from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
-from covdesc._simd.lanes import WIDTH
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.encoding.encoder import encode
-from covdesc.features.maps import FeatureMap, Pooling
+from covdesc.features.filters import blurred
 from covdesc.media.pictures import Pictures
-from covdesc.media.resizing import reduction, rescale, resize
+from covdesc.media.resizing import rescale, resize
 from covdesc.media.sources import naming
 from covdesc.models.model import Model
-from covdesc.models.recipe import Recipe
-from covdesc.regions.grids import Regions
-from covdesc.regions.pyramid import Pyramid, equal_parts, grid_moments
-from covdesc.spd._spectral import logarithms
-from covdesc.spd._stack import Stack
+from covdesc.regions.merging import inner_window, merged
+from covdesc.regions.segments import STRIDE, Segments, segment
 
-_SPANS = (8, 6, 4)
-"""Sides of the windows, in cells."""
-_MOST_CELLS = 2500
-_USUAL_WINDOW, _LEAST_WINDOW = 144, 16
+_USUAL_WINDOW, _LEAST_WINDOW = 192, 16
+_MOST_WINDOWS = 2500
+_SEGMENTS_ACROSS, _LEAST_SEGMENT = 3, 4
+"""Segments along a window's side, and samples along a segment's."""
+_INSET = 0.5
+"""Samples that are left off each side of a window, where the border may lie."""
 _DISTRUST = 24
 """A window's vote falls with this power of its novelty."""
-
-Window = tuple[slice, slice]
-"""In cells."""
-Found = list[tuple[Stack, Pooling]]
-Source = Callable[[list[Window]], list[Found]]
 
 
 @dataclass(frozen=True)
@@ -60,98 +50,50 @@ class LabelMap:
         return {self.classes.item(k): float(counts[k]) for k in np.argsort(-counts) if counts[k]}
 
 
-def _samples(window: Window, cells: tuple[int, ...], shape: tuple[int, ...]) -> Window:
-    parts = (
-        equal_parts(length, count)[w]
-        for w, count, length in zip(window, cells, shape, strict=False)
+def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]) -> Floats:
+    """Of a region's window, for each member as far as it lies inside, and each class."""
+    window, numbers = inner_window(segments, members), segments.numbers
+    down, across = (
+        slice(int((part.start + _INSET) * ratio), 1 + int((part.stop - _INSET) * ratio))
+        for part, ratio in zip(window, np.divide(picture.shape[:2], numbers.shape), strict=True)
     )
-    down, across = (slice(part[0][0], part[-1][1]) for part in parts)
-    return down, across
+    parts = model.describer.parts_of(picture[down, across].copy())
+    (chances,), (novelty,) = model.machine.answers(Descriptors.of_one(parts))
+    inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
+    return np.outer(inside * np.clip(float(novelty), 1e-3, 1e3) ** -_DISTRUST, chances)
 
 
-def _shared(regions: Regions, features: FeatureMap, cells: tuple[int, int]) -> Source:
-    if (within := features.within) is not None:
-
-        def afresh(window: Window) -> Found:
-            part = within(*_samples(window, cells, features.shape))
-            return [(stack, part.pooling) for stack in regions.stacks(part)]
-
-        return lambda windows: list(map(afresh, windows))
-    table = np.pad(grid_moments(features, *cells), [(1, 0), (1, 0), (0, 0)])
-    for axis in table, table.swapaxes(0, 1):
-        for before, line in pairwise(axis):
-            line += before
-
-    def summed(windows: list[Window]) -> list[Found]:
-        top, bottom, left, right = np.transpose(
-            [(y.start, y.stop, x.start, x.stop) for y, x in windows]
-        )
-        moments = table[bottom, right] - table[top, right] - table[bottom, left] + table[top, left]
-        stack = regions.stack(moments, features.dim)
-        logarithms(stack)  # Taken together they fill the lanes, and each slice keeps its own.
-        return [[(stack[i : i + 1], features.pooling)] for i in range(len(stack))]
-
-    return summed
+def _sample_labels(model: Model, picture: Floats, window: float) -> Ints:
+    factor = min(1, _USUAL_WINDOW / window)
+    side = window * factor / STRIDE
+    segments = segment(rescale(picture, factor), max(_LEAST_SEGMENT, side / _SEGMENTS_ACROSS))
+    regions = merged(segments, side**2)
+    cast = track(imap(partial(_votes, model, picture, segments), regions), "Mapping", len(regions))
+    votes = np.zeros((len(segments.windows), len(model.classes)))
+    for members, more in zip(regions, cast, strict=True):
+        votes[members] += more
+    return np.asarray(votes.argmax(axis=1)[segments.numbers])
 
 
-def _sources(recipe: Recipe, picture: Floats, cells: tuple[int, int]) -> list[Source]:
-    if (
-        recipe.features.is_local
-        and isinstance(recipe.regions, Pyramid)
-        and recipe.regions.levels == 1
-    ):
-        return list(
-            imap(partial(_shared, recipe.regions, cells=cells), recipe.features.maps(picture))
-        )
-
-    def cropped(window: Window) -> Found:
-        return list(recipe.regions_of(picture[_samples(window, cells, picture.shape)].copy()))
-
-    return [lambda windows: list(map(cropped, windows))]
-
-
-def _windows(cells: tuple[int, int], sides: list[int]) -> list[Window]:
-    found: list[Window] = []
-    for height, width in dict.fromkeys((min(s, cells[0]), min(s, cells[1])) for s in sides):
-        corners = np.ndindex(cells[0] - height + 1, cells[1] - width + 1)
-        found += [(slice(y, y + height), slice(x, x + width)) for y, x in corners]
-    return found
-
-
-def _cell_probabilities(
-    model: Model, picture: Floats, cells: tuple[int, int], sides: list[int]
-) -> Floats:
-    sources, windows = _sources(model.recipe, picture, cells), _windows(cells, sides)
-
-    def answers(batch: list[Window]) -> list[tuple[Window, Floats, float]]:
-        regions = zip(*(source(batch) for source in sources), strict=True)
-        each = [
-            Descriptors.of_one(encode([model.describer.coder], chain(*found))[0])
-            for found in regions
+def _enlarged(labels: Ints, height: int, width: int) -> Ints:
+    """With smooth borders."""
+    out, best = np.zeros((height, width), np.int32), np.zeros((height, width), np.float32)
+    for label in np.unique(labels):
+        plane = resize(blurred(np.where(labels == label, 1.0, 0.0), 2.0)[..., None], height, width)[
+            ..., 0
         ]
-        chances, novelty = model.machine.answers(
-            Descriptors(np.vstack([d.values for d in each]), each[0].parts)
-        )
-        return list(zip(batch, chances, novelty.tolist(), strict=True))
-
-    votes, batches = (
-        np.zeros((*cells, len(model.classes))),
-        (windows[part] for part in spans(len(windows), WIDTH)),
-    )
-    for window, chances, novelty in track(
-        chain.from_iterable(imap(answers, batches)), "Mapping", len(windows)
-    ):
-        votes[window] += chances * np.clip(novelty, 1e-3, 1e3) ** -_DISTRUST
-    return np.asarray(votes / votes.sum(axis=2, keepdims=True))
+        out[plane > best] = label
+        np.maximum(best, plane, out=best)
+    return out
 
 
 def map_picture(model: Model, item: Item, window: int | None, scale: float | None) -> LabelMap:
     if not isinstance(reader := model.recipe.reader, Pictures):
         raise InputError("only a model of pictures can draw a map")
-    model.recipe.features.settled()
+    model.recipe.features.check_weights()
     with naming(item.name):
         whole = replace(reader, max_side=0).read(item.source)
-    as_trained = reduction(model.summary.typical_shape, reader.max_side)
+    as_trained = reader.reduction(model.summary.typical_shape)
     scale = as_trained if scale is None else scale
     if not 0 < scale <= 4:
         raise InputError(f"the scale must be above 0 and at most 4, not {scale}")
@@ -160,22 +102,10 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
     if side < _LEAST_WINDOW:
         raise InputError(f"the window must be at least {_LEAST_WINDOW / scale:.0f} pixels")
     picture = rescale(whole, scale)
-    windows = picture[..., 0].size / side**2
-    if windows > _MOST_CELLS:
+    if picture[..., 0].size > _MOST_WINDOWS * side**2:
         raise InputError(
-            f"{item.name} holds over {_MOST_CELLS} windows; widen the window, or lower the scale"
+            f"{item.name} holds over {_MOST_WINDOWS} windows; widen the window, or lower the scale"
         )
-    span = min(_SPANS[0], int((_MOST_CELLS / windows) ** 0.5))
-    rows, columns = (max(1, round(length * span / side)) for length in picture.shape[:2])
     with serial_blas:
-        scores = _cell_probabilities(
-            model, picture, (rows, columns), [max(1, s * span // _SPANS[0]) for s in _SPANS]
-        )
-    labels, best = (
-        np.zeros(whole.shape[:2], np.int32),
-        np.full(whole.shape[:2], -np.inf, np.float32),
-    )
-    for k in np.unique(scores.argmax(axis=2)):
-        plane = resize(scores[..., k, None], len(whole), whole.shape[1])[..., 0]
-        labels[plane > best], best = k, np.maximum(best, plane)
-    return LabelMap(labels, model.classes, whole)
+        labels = _sample_labels(model, picture, side)
+    return LabelMap(_enlarged(labels, *whole.shape[:2]), model.classes, whole)

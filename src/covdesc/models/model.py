@@ -103,7 +103,7 @@ class Model:
         self, items: Iterable[Item], every: float | None = None
     ) -> Iterator[Prediction]:
         """In order, as they are ready, and in memory that does not grow with their number."""
-        self.recipe.features.settled()  # A wrong backbone is one error, not one an item.
+        self.recipe.features.check_weights()  # A wrong backbone is one error, not one an item.
         if every is None:
             yield from spread(self.predict, items)
             return

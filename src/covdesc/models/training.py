@@ -1,5 +1,6 @@
 """Training: sample, learn the encoder, describe, fit the head."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -13,11 +14,11 @@ from covdesc._runtime.progress import log
 from covdesc._words import some_of
 from covdesc.data.items import Item
 from covdesc.data.survey import Survey
-from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.sampling import sample_covariances
-from covdesc.heads.fitting import fit_head
+from covdesc.encoding.shelf import Shelf
+from covdesc.heads.fitting import check_head_fits, fit_head
 from covdesc.models import inspection
-from covdesc.models.describing import Describer
+from covdesc.models.describing import Describer, shelve
 from covdesc.models.model import Model, Summary
 from covdesc.models.recipe import Recipe
 from covdesc.spd._stack import Stack
@@ -37,9 +38,9 @@ def _stacks_of(recipe: Recipe, item: Item) -> Iterator[Stack]:
 
 def learn_describer(recipe: Recipe, data: Survey, seed: int) -> Describer:
     """Everything before the head, fitted to `data`."""
-    recipe = replace(
-        recipe, reader=recipe.reader.settled(data.glances), features=recipe.features.settled()
-    )
+    reader, shape = recipe.reader.settled(data.glances), data.typical_shape()
+    features = recipe.features.settled(math.sqrt(math.prod(shape)) * reader.reduction(shape))
+    recipe = replace(recipe, reader=reader, features=features)
     sample = partial(
         sample_covariances, partial(_stacks_of, recipe), data.items, data.keys().tolist(), seed=seed
     )
@@ -49,7 +50,7 @@ def learn_describer(recipe: Recipe, data: Survey, seed: int) -> Describer:
 
 def train_head(
     describer: Describer,
-    descriptors: Descriptors,
+    shelf: Shelf,
     data: Survey,
     seed: int,
     good: Any = None,
@@ -57,7 +58,7 @@ def train_head(
 ) -> Model:
     recipe = describer.recipe
     names, classes, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
-    fit = fit_head(recipe.head, descriptors, classes, data.groups, seed, recipe.features.weightings)
+    fit = fit_head(recipe.head, shelf, classes, data.groups, seed, recipe.features.weightings)
     rule = None
     if good is not None:
         number = inspection.class_number(names, good)
@@ -65,11 +66,8 @@ def train_head(
         rule = inspection.set_threshold(
             names.item(number), miss_rate, chances, classes[fit.held_out] == number
         )
-    height, width = (
-        np.median([glance.shape for glance in data.glances], axis=0).astype(int).tolist()
-    )
     accuracy = fit.trial.balanced_accuracy if len(fit.held_out) else None
-    summary = Summary(names.tolist(), sizes.tolist(), (height, width), seed, accuracy, rule)
+    summary = Summary(names.tolist(), sizes.tolist(), data.typical_shape(), seed, accuracy, rule)
     arrays = {
         "encoder": describer.learnt,
         "head": fit.arrays,
@@ -89,4 +87,5 @@ def train(
     if lone := [c for c in classes.tolist() if np.ptp(data.groups[data.labels == c]) == 0]:
         log.warning("Learnt but not checked, having one item or group each: %s", some_of(lone, 10))
     describer = learn_describer(recipe, data, seed)
-    return train_head(describer, describer.all(data.items), data, seed, good, miss_rate)
+    (shelf,) = shelve([describer], data.items, partial(check_head_fits, recipe.head, len(data)))
+    return train_head(describer, shelf, data, seed, good, miss_rate)

@@ -15,6 +15,7 @@ from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
 from covdesc.data.items import column
 from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.shelf import Shelf
 from covdesc.heads.fitting import fit_head
 from covdesc.heads.machine import Machine
 from covdesc.heads.scaling import Scaling
@@ -81,7 +82,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             np.arange(len(labels)) if groups is None else column(groups, "groups", len(labels))
         )
         with limit_threads(self.n_jobs):
-            fit = fit_head(head, descriptors, classes, ids, seed_of(self.random_state))
+            fit = fit_head(head, Shelf.of(descriptors), classes, ids, seed_of(self.random_state))
             self._machine = Machine(fit.settings, fit.arrays, len(names))
         self._head, self.classes_ = fit.settings, names
         self.C_, self.gamma_ = fit.settings.C, fit.settings.gamma

@@ -1,0 +1,38 @@
+import shutil
+import tracemalloc
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import covdesc
+from covdesc._runtime import spill
+from covdesc.encoding.shelf import Shelf
+from covdesc.heads.fitting import fit_head
+from covdesc.heads.svm import Svm
+from tests import samples
+
+
+def test_a_full_disk_is_noticed_after_the_first_item(monkeypatch):
+    monkeypatch.setattr(spill, "_IN_MEMORY", 1000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=50_000))
+    with pytest.raises(covdesc.OutputError, match="set TMPDIR"):
+        covdesc.Classifier().fit(*samples.surfaces(2))
+
+
+def test_the_landmark_solver_never_holds_all_descriptors():
+    count, length = 20_000, 2000
+    classes, noise = np.arange(count) % 2, np.random.default_rng(0).random((999, length), "f")
+
+    def fetch(rows):
+        return noise[rows % 999] + classes[rows, None].astype("f")
+
+    shelf, head = Shelf(fetch, np.arange(count), {"all": length}), Svm("rbf", landmarks=50)
+    fit_head(head, shelf[:200], classes[:200], np.arange(200), 0)
+    tracemalloc.start()
+    with covdesc.limit_threads(2):
+        fit = fit_head(head, shelf, classes, np.arange(count), 0)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert fit.trial.balanced_accuracy == 1
+    assert peak < count * length * 4 / 3
