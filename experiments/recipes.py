@@ -1,29 +1,28 @@
 """Our recipes beside baselines: python -m experiments.recipes METHOD [SET...]
 
-METHOD is a recipe; lbp, for LBP with a colour histogram; or the name of a network to probe.
+METHOD is a recipe; deep:BACKBONE; lbp, for LBP with a colour histogram; or a network to probe.
 """
 
 import sys
 import tempfile
-from dataclasses import replace
 
 from covdesc._runtime.resources import Resources
+from covdesc.data.survey import survey
 from covdesc.models.catalogue import PRESETS
-from covdesc.models.describing import Describer
 from covdesc.models.recipe import make_recipe
+from covdesc.models.training import learn_describer
 from experiments import baselines
 from experiments.common import available, print_row, spread
 
 SETS = ("fmd", "kth-tips2-a", "kth-tips-grey", "magnetic-tile")
 
 
-def deep_and_its_probe(public, balanced):
+def deep_and_its_probe(public, balanced, settings):
     """The probe takes the network's summary vector from the very same passes."""
     with tempfile.TemporaryDirectory() as cache, Resources(cache=cache).in_use():
-        ours, recipe = public.accuracies("deep", balanced=balanced), make_recipe("deep")
-        found = Describer(replace(recipe, features=recipe.features.settled()), {}).all(
-            public.data.items
-        )
+        ours = public.accuracies("deep", settings, balanced=balanced)
+        recipe, training = make_recipe("deep", settings), public.data[public.splits[0][0]]
+        found = learn_describer(recipe, survey(training, recipe.reader), 0).all(public.data.items)
     summaries = found.values[:, dict(zip(found.parts, found.columns(), strict=True))["summary"]]
     return {
         "deep": ours,
@@ -34,8 +33,9 @@ def deep_and_its_probe(public, balanced):
 
 
 def scores(method, public, balanced):
-    if method == "deep":
-        return deep_and_its_probe(public, balanced)
+    if method.startswith("deep"):
+        backbone = method.partition(":")[2]
+        return deep_and_its_probe(public, balanced, {"backbone": backbone} if backbone else {})
     if method in PRESETS:
         return {method: public.accuracies(method, balanced=balanced)}
     if method == "lbp":

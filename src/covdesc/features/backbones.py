@@ -37,12 +37,11 @@ class Backbone:
         values = state[0].float().cpu().numpy()
         if values.ndim == 3:
             return np.moveaxis(np.asarray(values), 0, -1)
-        return np.asarray(
-            values[-rows * columns :].reshape(rows, columns, -1)
-        )  # Past any class token.
+        patches = values[-rows * columns :]  # Past any class token.
+        return np.asarray(patches.reshape(rows, columns, -1))
 
     def __call__(self, picture: Floats) -> tuple[Floats, Floats, Floats]:
-        """A middle and the last layer as (rows, columns, channels), and the summary vector."""
+        """An inner and the last layer as (rows, columns, channels), and the summary vector."""
         import torch
 
         pixels = torch.from_numpy((picture - self.mean) / self.deviation).permute(2, 0, 1)[None]
@@ -58,7 +57,7 @@ class Backbone:
         summary = (
             last.mean(axis=(0, 1)) if gridded else out.last_hidden_state[0, 0].float().cpu().numpy()
         )
-        return self._as_map(states[len(states) // 2], *shape), last, summary
+        return self._as_map(states[len(states) * 3 // 4], *shape), last, summary
 
 
 def _hold_torch() -> Callable[[], None]:

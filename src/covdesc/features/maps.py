@@ -43,6 +43,8 @@ class FeatureMap:
     pooling: Pooling = field(default_factory=Pooling)
     weighted: bool = False
     """If so, channel `dim` is the root of each sample's weight, and has multiplied the others."""
+    ridge: float = 0.0
+    """What its covariances need beyond the setting of that name."""
 
 
 class Features(Stage, frozen=True):

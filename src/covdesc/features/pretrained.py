@@ -1,4 +1,4 @@
-"""A pretrained network's feature maps as channels."""
+"""A pretrained network's feature maps as channels, beside those of `Texture`."""
 
 import math
 from collections.abc import Iterator
@@ -12,15 +12,26 @@ from covdesc._errors import InputError
 from covdesc._stage import setting
 from covdesc._types import Floats
 from covdesc.features.backbones import Backbone, load_backbone
-from covdesc.features.maps import FeatureMap, Features, Pooling
+from covdesc.features.maps import FeatureMap, Pooling
+from covdesc.features.texture import ANY_ANGLE, DEFECTS, Texture
 from covdesc.media.resizing import resize
 
 _LEAST_SIDE = 224
 _LONGEST_ASPECT = 4
 
-_MEANING = {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "middle": 0.15}
-_SURFACE = {"summary": 0.15, "last": 0.25, "middle": 0.4, "middle/mean": 0.2}
-_DEFECTS = {"summary": 0.85, "last": 0.15}
+_RIDGE = 0.03
+"""A layer has few more samples than channels."""
+
+
+def _joined(network: dict[str, float], texture: dict[str, float]) -> dict[str, float]:
+    """The texture parts share what the network's leave."""
+    rest = 1 - sum(network.values())
+    return network | {name: rest * weight for name, weight in texture.items()}
+
+
+_SURFACE = {"summary": 0.2, "last/mean": 0.05, "last": 0.15, "inner": 0.125, "inner/mean": 0.125}
+_MEANING = {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "inner": 0.15}
+_WEIGHTINGS = _joined(_SURFACE, ANY_ANGLE), _MEANING, _joined({"summary": 0.45}, DEFECTS)
 
 
 @cache
@@ -30,11 +41,13 @@ def _projection(before: int, after: int) -> Floats:
     return np.asarray(signs / math.sqrt(before), np.float32)
 
 
-class Pretrained(Features, frozen=True):
-    """A middle layer and the last, each projected to a few channels, beside their means."""
+class Pretrained(Texture, frozen=True):
+    """An inner layer and the last, each projected to a few channels, beside their means.
 
-    mixes_sizes: ClassVar[bool] = True
-    weightings: ClassVar[tuple[dict[str, float], ...]] = (_MEANING, _SURFACE, _DEFECTS)
+    The texture maps come too: a network passes over the fine detail that they see.
+    """
+
+    weightings: ClassVar[tuple[dict[str, float], ...]] = _WEIGHTINGS
     portable: ClassVar[tuple[str, ...]] = ("backbone", "device")
 
     backbone: Annotated[str, setting("a Hugging Face model's name or folder")] = (
@@ -62,7 +75,7 @@ class Pretrained(Features, frozen=True):
         self._network()
 
     def settled(self, typical_side: float) -> Self:
-        return replace(self, weights=self._network().identity)
+        return replace(super().settled(typical_side), weights=self._network().identity)
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         network, (height, width, _) = self._network(), media.shape
@@ -71,11 +84,13 @@ class Pretrained(Features, frozen=True):
         rows, columns = (
             max(1, round(side * s / network.patch)) * network.patch for s in (stretch, 1 / stretch)
         )
-        middle, last, summary = network(resize(media, rows, columns))
-        for name, layer, vectors in ("middle", middle, {}), ("last", last, {"summary": summary}):
+        inner, last, summary = network(resize(media, rows, columns))
+        for name, layer, vectors in ("inner", inner, {}), ("last", last, {"summary": summary}):
             # Each sample gets one length, since a few tokens of a transformer are huge.
             layer = layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12)
             vectors[f"{name}/mean"] = layer.mean(axis=(0, 1))
             if layer.shape[2] > self.channels:
                 layer = layer @ _projection(layer.shape[2], self.channels)
-            yield FeatureMap([layer], layer.shape[2], len(layer), Pooling(name, vectors=vectors))
+            pooling = Pooling(name, vectors=vectors)
+            yield FeatureMap([layer], layer.shape[2], len(layer), pooling, ridge=_RIDGE)
+        yield from super().maps(media)

@@ -36,16 +36,16 @@ _OWN += [(plain, ()) for plain in range(3 * _SIZES + 3)]
 _ALL = _OWN + [channel for k in range(8) for channel in _oriented("ring", (k, 8))]
 _OWN_SYMMETRY, _SYMMETRY = Symmetry(_OWN), Symmetry(_ALL)
 
-_ANY_ANGLE = {"all/turned": 0.55, "all/directed": 0.25, "all/upright": 0.1, "outliers/turned": 0.1}
+ANY_ANGLE = {"all/turned": 0.55, "all/directed": 0.25, "all/upright": 0.1, "outliers/turned": 0.1}
 _ONE_ANGLE = {"all/upright": 0.8, "all/directed": 0.2}
-_DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
+DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
 
 
 class Texture(Features, frozen=True):
     """188 channels on a grid of 4 pixels."""
 
     mixes_sizes: ClassVar[bool] = True
-    weightings: ClassVar[tuple[dict[str, float], ...]] = (_ANY_ANGLE, _ONE_ANGLE, _DEFECTS)
+    weightings: ClassVar[tuple[dict[str, float], ...]] = (ANY_ANGLE, _ONE_ANGLE, DEFECTS)
 
     colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
     least_side: (

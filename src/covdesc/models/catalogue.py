@@ -106,12 +106,12 @@ _LOGS = {
     "scaling": "soft",
 }
 _TEXTURE = _LOGS | {"reader": "pictures", "features": "texture", "mean_weight": 0.3, "floor": 1e-5}
-_DEEP = _LOGS | {"reader": "pictures", "features": "pretrained", "ridge": 0.03, "mean_weight": 1}
+_DEEP = _TEXTURE | {"features": "pretrained"}
 _CHANNELS = _LOGS | {"reader": "cubes", "features": "given", "mean_weight": 1, "floor": 1e-6}
 
 PRESETS = {
     "texture": Preset("Materials, surfaces and defects", _TEXTURE),
-    "deep": Preset("The same over a pretrained network (extra 'deep')", _DEEP),
+    "deep": Preset("The same, joined with a pretrained network (extra 'deep')", _DEEP),
     "channels": Preset("Your own channels, such as spectra or depth", _CHANNELS),
     "video": Preset("Moving textures, by E-VLAD on Cov3D", _VIDEO),
     "object": Preset("Whole objects on plain backgrounds", _OBJECT),

@@ -61,9 +61,9 @@ class Regions(Stage, frozen=True):
         packed = covariances(moments, dim, ridge, self.floor, self.mean_weight)
         return Stack.of_packed(packed, dim + (self.mean_weight > 0))
 
-    def stack(self, moments: Floats, dim: int) -> Stack:
+    def _stack(self, moments: Floats, dim: int, ridge: float) -> Stack:
         """Where rounding outweighs the ridge and leaves a matrix indefinite, that one gets more."""
-        stack, ridge = self._lifted(moments, dim, self.ridge), max(self.ridge, _LEAST_RESCUE)
+        stack, ridge = self._lifted(moments, dim, ridge), max(ridge, _LEAST_RESCUE)
         while np.isnan(stack.logdets).any():
             if (ridge := 10 * ridge) > 1:
                 raise InputError(
@@ -79,4 +79,4 @@ class Regions(Stage, frozen=True):
             moments = batch.reshape(-1, batch.shape[-1])
             for part in spans(len(moments), max(8, _BATCH_VALUES // moments.shape[1] // 8 * 8)):
                 checkpoint()
-                yield self.stack(moments[part], features.dim)
+                yield self._stack(moments[part], features.dim, self.ridge + features.ridge)
