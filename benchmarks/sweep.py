@@ -99,10 +99,8 @@ def _jobs(x, y):
 
 def rows():
     for dim, count in SIZES:
-        x, y = (
-            reference.random_spd(count, dim, 10),
-            reference.random_spd(min(count, 5), dim, 10, seed=1),
-        )
+        x = reference.random_spd(count, dim, 10)
+        y = reference.random_spd(min(count, 5), dim, 10, seed=1)
         for name, ours, theirs in _jobs(x, y):
             yield from compare(
                 f"{name}; {count} of d = {dim}", ours, {"NumPy": (theirs, None)}, budget=0.03

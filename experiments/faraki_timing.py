@@ -11,10 +11,8 @@ from experiments.common import DATA, print_row
 COUNT = 20_000
 
 if __name__ == "__main__":
-    paths, matrices = (
-        sorted((DATA / "fmd").rglob("*.jpg"))[::2],
-        np.empty((COUNT, 135, 135), np.float32),
-    )
+    paths = sorted((DATA / "fmd").rglob("*.jpg"))[::2]
+    matrices = np.empty((COUNT, 135, 135), np.float32)
     rng = np.random.default_rng(0)
     for path, share in zip(paths, np.split(matrices, len(paths)), strict=True):
         share[:] = rng.choice(Covariances().transform([path])[0], len(share), replace=False)

@@ -38,10 +38,8 @@ def changed(item, turn, zoom, rng):
 
 
 def robustness(public):
-    (training, testing), rng = (
-        (public.data[rows] for rows in public.splits[0]),
-        np.random.default_rng(0),
-    )
+    training, testing = (public.data[rows] for rows in public.splits[0])
+    rng = np.random.default_rng(0)
     model = covdesc.Classifier().fit(
         [changed(item, 0, 1, rng) for item in training.items], training.labels
     )

@@ -31,10 +31,8 @@ def noisy(picture):
 
 def test_the_papers_search_matches_numpy():
     scene, template = SCENE[100:140, 140:190], noisy(SCENE[20:34, 60:76])
-    features, wanted = (
-        reference.basic_channels(scene),
-        reference.basic_channels(template)[1:-1, 1:-1],
-    )
+    features = reference.basic_channels(scene)
+    wanted = reference.basic_channels(template)[1:-1, 1:-1]
     windows = np.lib.stride_tricks.sliding_window_view(features[1:-1, 1:-1], wanted.shape)[:, :, 0]
     distances = np.empty(windows.shape[:2])
     for at in np.ndindex(distances.shape):
@@ -71,10 +69,8 @@ def test_the_default_answers_is_it_here(scale):
 
 
 def test_each_copy_is_reported_once_and_strips_change_nothing(monkeypatch):
-    scene, corners = (
-        covdesc.read_image(data.gravel()[:400, :200]),
-        {(3, 0), (120, 77), (60, 200), (148, 356)},
-    )
+    scene = covdesc.read_image(data.gravel()[:400, :200])
+    corners = {(3, 0), (120, 77), (60, 200), (148, 356)}
     for x, y in corners:
         scene[y : y + 44, x : x + 52] = TEMPLATE
     for pixels in 1 << 22, 200 * 50:

@@ -50,10 +50,8 @@ def test_channels_match_their_twins(height, width):
 @pytest.mark.parametrize(("step", "bin_size"), [(3, 4), (3, 1), (1, 3), (5, 6)])
 def test_dense_sift_agrees_with_vlfeat(step, bin_size):
     grey = data.gravel()[:131, :150] / np.float32(255)
-    ours, theirs = (
-        dense_sift(grey, step=step, bin_size=bin_size),
-        vlfeat.dense_sift(grey, step, bin_size),
-    )
+    ours = dense_sift(grey, step=step, bin_size=bin_size)
+    theirs = vlfeat.dense_sift(grey, step, bin_size)
     assert ours.shape == theirs.shape
     assert (
         np.sum(ours * theirs, axis=-1).min() > 0.999
@@ -99,10 +97,8 @@ def test_oriented_responses_match_scipy(shape):
     ("move", "keeps_upright"), [(np.rot90, False), (np.fliplr, True), (np.flipud, True)]
 )
 def test_texture_parts_have_the_symmetry_that_they_claim(model_file, move, keeps_upright):
-    describer, picture = (
-        covdesc.load(model_file).model_.describer,
-        samples.surface("streaked", 0, (64, 96)),
-    )
+    describer = covdesc.load(model_file).model_.describer
+    picture = samples.surface("streaked", 0, (64, 96))
     before, after = (describer.parts_of(covdesc.read_image(p)) for p in (picture, move(picture)))
     for name in before:
         same = np.allclose(before[name], after[name], atol=0.03)

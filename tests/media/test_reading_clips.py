@@ -60,10 +60,8 @@ def test_cut_off_clips_are_refused(tmp_path, suffix):
 
 def test_what_is_no_clip_gets_its_cause(tmp_path):
     with av.open(str(tmp_path / "sound.mp4"), "w") as container:
-        stream, silence = (
-            container.add_stream("aac", 8000),
-            av.AudioFrame.from_ndarray(np.zeros((1, 4000), np.float32), "fltp", "mono"),
-        )
+        stream = container.add_stream("aac", 8000)
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 4000), np.float32), "fltp", "mono")
         silence.sample_rate = 8000
         container.mux([*stream.encode(silence), *stream.encode()])
     Image.fromarray(CLIP[0]).save(tmp_path / "still.gif")

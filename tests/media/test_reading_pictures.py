@@ -168,10 +168,8 @@ def test_every_form_of_a_picture_gives_one_result(tmp_path, max_side):
 def test_twelve_bits_in_sixteen_train_as_eight_do():
     (pictures, labels), (tests, _) = samples.surfaces(4), samples.surfaces(2, start=20)
     twelve = [np.rint(p * (4095 / 255)).astype(np.uint16) for p in pictures + tests]
-    deep, plain = (
-        covdesc.Classifier().fit(twelve[:12], labels),
-        covdesc.Classifier().fit(pictures, labels),
-    )
+    deep = covdesc.Classifier().fit(twelve[:12], labels)
+    plain = covdesc.Classifier().fit(pictures, labels)
     assert deep.settings_["bits"] == 12
     assert_allclose(deep.transform(twelve[12:]), plain.transform(tests), atol=0.1)
     assert_allclose(plain.predict_proba(twelve[12:]), deep.predict_proba(tests), atol=0.05)

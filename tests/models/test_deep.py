@@ -31,14 +31,10 @@ def small_backbone(folder, kind, seed=0):
 
 @pytest.mark.parametrize("kind", NETWORKS)
 def test_a_backbone_is_stored_by_the_identity_of_its_weights(tmp_path, kind):
-    settings, threads = (
-        {"backbone": small_backbone(tmp_path / "net", kind), "channels": 8},
-        torch.get_num_threads(),
-    )
-    model, (tests, truth) = (
-        covdesc.Classifier("deep", settings=settings).fit(*samples.surfaces(5)),
-        samples.surfaces(2, 30),
-    )
+    settings = {"backbone": small_backbone(tmp_path / "net", kind), "channels": 8}
+    threads = torch.get_num_threads()
+    model = covdesc.Classifier("deep", settings=settings).fit(*samples.surfaces(5))
+    tests, truth = samples.surfaces(2, 30)
     assert model.score(tests, truth) > 0.8
     assert torch.get_num_threads() == threads
     model.save(tmp_path / "m")
@@ -56,10 +52,8 @@ def test_a_backbone_is_stored_by_the_identity_of_its_weights(tmp_path, kind):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_cuda_agrees_with_the_cpu(tmp_path):
-    settings, (pictures, labels) = (
-        {"backbone": small_backbone(tmp_path, "Dinov2")},
-        samples.surfaces(2),
-    )
+    settings = {"backbone": small_backbone(tmp_path, "Dinov2")}
+    pictures, labels = samples.surfaces(2)
     models = (
         covdesc.Classifier("deep", settings=settings | {"device": device})
         for device in ("cpu", "cuda")

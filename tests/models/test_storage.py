@@ -71,10 +71,8 @@ def test_foreign_and_newer_files_are_refused_by_name(tmp_path, model_file):
 @settings(max_examples=200)
 @given(st.integers(0, 2500), st.integers(1, 255))
 def test_any_changed_byte_is_caught_or_harmless(tmp_path_factory, position, flip):
-    content, path = (
-        bytearray((KEPT / "tsai.covdesc").read_bytes()),
-        tmp_path_factory.getbasetemp() / "flipped",
-    )
+    content = bytearray((KEPT / "tsai.covdesc").read_bytes())
+    path = tmp_path_factory.getbasetemp() / "flipped"
     content[position] ^= flip
     path.write_bytes(content)
     with suppress(ModelFileError):

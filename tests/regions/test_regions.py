@@ -37,10 +37,8 @@ def matrices(regions, values, slab=7, **options):
     st.sampled_from([0, 0.5]),
 )
 def test_blocks_match_numpy(height, width, dim, block, overlap):
-    values, blocks = (
-        noise(height, width, dim),
-        Blocks(block=block, overlap=overlap, across=3, mean_weight=overlap),
-    )
+    values = noise(height, width, dim)
+    blocks = Blocks(block=block, overlap=overlap, across=3, mean_weight=overlap)
     starts = (reference.block_starts(n, block, blocks.stride, 3) for n in (height, width))
     cuts = [values[y : y + block, x : x + block] for y, x in product(*starts)]
     expected = [reference.covariance(cut, 1e-3, 1e-8, overlap) for cut in cuts]

@@ -84,11 +84,9 @@ def cached(purpose: str | None, compute: Callable[[], Arrays], source: object = 
         or not isinstance(source, str | os.PathLike | None)
     ):
         return compute()
-    digest, path, before = (
-        hashlib.sha256(_software() + purpose.encode()),
-        source and Path(source),
-        None,
-    )
+    digest = hashlib.sha256(_software() + purpose.encode())
+    path = source and Path(source)
+    before = None
     if path:
         with suppress(OSError):
             if (stamp := _stamp(path))[0]:

@@ -1,7 +1,7 @@
 """How kernels are compiled and cached.
 
 Kernels cannot allocate: their callers pass in all memory. That spares reference counting, and
-keeps alive whatever a pointer from `covdesc._simd.memory` points into.
+keeps alive whatever a pointer from `covdesc._simd.pointers` points into.
 """
 
 import hashlib

@@ -28,9 +28,8 @@ for _command in (
     info.info,
     recipes.recipes,
 ):
-    app.command(_command.__name__.rstrip("_"), no_args_is_help=_command is not recipes.recipes)(
-        _command
-    )
+    _needs_arguments = _command is not recipes.recipes
+    app.command(_command.__name__.rstrip("_"), no_args_is_help=_needs_arguments)(_command)
 
 
 def _show_version(asked: bool) -> None:

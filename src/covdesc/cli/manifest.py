@@ -37,7 +37,8 @@ def manifest(
     from covdesc._runtime.progress import log
     from covdesc._words import counted, some_of
     from covdesc.cli.output import working
-    from covdesc.data.manifests import match_pattern, write_manifest
+    from covdesc.data.manifests import write_manifest
+    from covdesc.data.patterns import match_pattern
     from covdesc.data.tables import save_table
     from covdesc.data.walking import Walker
 

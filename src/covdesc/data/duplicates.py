@@ -29,9 +29,8 @@ def _tables() -> tuple[Floats, Floats]:
     inward = np.minimum(np.arange(THUMBNAIL), np.arange(THUMBNAIL)[::-1]) + 0.5
     fade = np.minimum(1, inward * 6 / THUMBNAIL).astype(np.float32)
     cycles = np.fft.fftfreq(THUMBNAIL, 1 / THUMBNAIL)
-    return np.outer(fade, fade), np.hypot(cycles[:, None], cycles[: THUMBNAIL // 2 + 1]).astype(
-        np.float32
-    )
+    frequencies = np.hypot(cycles[:, None], cycles[: THUMBNAIL // 2 + 1])
+    return np.outer(fade, fade), frequencies.astype(np.float32)
 
 
 def _relative(thumbnails: Array) -> Floats:
@@ -100,10 +99,8 @@ def link_near_duplicates(glances: Sequence[Glance], labels: Array, links: Links)
     """Join them in `links`, the most alike first."""
     if glances[0].thumbnail is None:
         return
-    thumbnails, batches = (
-        np.array([glance.thumbnail for glance in glances]),
-        spans(len(glances), _BATCH),
-    )
+    thumbnails = np.array([glance.thumbnail for glance in glances])
+    batches = spans(len(glances), _BATCH)
     with serial_blas:
         comparer = _Comparer(thumbnails, _shared_background(thumbnails, labels))
         shading = np.concatenate(list(imap(comparer.shading, batches)))

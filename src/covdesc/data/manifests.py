@@ -3,7 +3,6 @@
 import csv
 import io
 import os
-import re
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +11,6 @@ from typing import Any, TextIO
 import numpy as np
 
 from covdesc._errors import InputError
-from covdesc._words import some_of
 from covdesc.data.items import UNGROUPED, Dataset, Item, item_at
 from covdesc.data.tables import unescape, write_row
 from covdesc.data.walking import Walker, tidy
@@ -90,43 +88,6 @@ def read_manifest(manifest: Path, walker: Walker) -> Dataset:
     if not items:
         raise InputError(f"{manifest} lists no files")
     return Dataset(items, np.array(labels), np.array(groups) if grouped else None)
-
-
-def _compile(pattern: str) -> re.Pattern[str]:
-    """Fields and wildcards each take as much as they can, from the left."""
-    pieces, fields = [], []
-    for token in re.findall(r"\{[^{}]*\}|\*\*/?|.", tidy(pattern).replace("\\", "/")):
-        if len(token) > 1 and token.startswith("{"):
-            if (name := token[1:-1]) not in _COLUMNS[1:]:
-                raise InputError(f"a pattern may hold {{label}} and {{group}}, but not {token}")
-            pieces.append(f"(?P={name})" if name in fields else f"(?P<{name}>[^/]+)")
-            fields.append(name)
-        else:
-            wildcards = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-            pieces.append(wildcards.get(token, re.escape(token)))
-    if "label" not in fields:
-        raise InputError("the pattern needs {label}, as in '{label}_*.jpg' or '{label}/{group}/*'")
-    return re.compile("".join(pieces), re.IGNORECASE)
-
-
-def match_pattern(root: Path, pattern: str, walker: Walker) -> Dataset:
-    """The media whose paths below `root` fit a pattern, with their labels and groups."""
-    if not root.is_dir():
-        raise InputError(f"{root} is not a folder")
-    expression, paths = _compile(pattern), walker.media(root, root)
-    names = [tidy(path.relative_to(root).as_posix()) for path in paths]
-    found = {
-        p: m for p, name in zip(paths, names, strict=True) if (m := expression.fullmatch(name))
-    }
-    if not found:
-        raise InputError(
-            f"nothing in {root} fits {pattern!r}; it holds {some_of(names) or 'no media'}"
-        )
-    walker.passed_over["unmatched file"] += [path for path in paths if path not in found]
-    labels = np.array([match["label"] for match in found.values()])
-    grouped = "group" in expression.groupindex
-    groups = np.array([match["group"] for match in found.values()]) if grouped else None
-    return Dataset([item_at(path) for path in found], labels, groups)
 
 
 def write_manifest(data: Dataset, file: TextIO, folder: Path) -> None:

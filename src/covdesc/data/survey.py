@@ -60,7 +60,6 @@ def _glance(reader: Reader, item: Item) -> Glance | str:
 
 def _look_at(data: Dataset, reader: Reader, skip_bad: bool) -> Survey:
     """A survey in which every item is a group of its own."""
-
     outcomes = list(
         track(spread(partial(_glance, reader), data.items), "Checking files", len(data))
     )

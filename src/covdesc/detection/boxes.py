@@ -7,9 +7,8 @@ from covdesc._types import Floats, Ints
 
 
 def _shared_area(a: Ints, b: Ints) -> Floats:
-    sides = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:]) - np.maximum(
-        a[..., :2], b[..., :2]
-    )
+    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    sides = ends - np.maximum(a[..., :2], b[..., :2])
     return np.asarray(sides.clip(0).prod(axis=-1), float)
 
 

@@ -40,6 +40,13 @@ class Tile:
         sums = window_moments(values, channels.dim, first, self.stride, (self.rows, count), band)
         return ((channels.stack(moments), i * band) for i, moments in enumerate(sums))
 
+    def paint(self, values: Floats, out: Floats) -> None:
+        """Write every window's distance to its place in `out`."""
+        for windows, row in self.bands(values):
+            distances = self.template.distances(windows)
+            distances = distances.reshape(-1, self.columns.stop - self.columns.start)
+            out[row : row + len(distances), self.columns] = distances
+
     def _by_cell(self, windows: int) -> Ints:
         """The windows of each cell as a row. A cell at the edge repeats some to fill its row."""
         count = self.columns.stop - self.columns.start
@@ -56,10 +63,8 @@ class Tile:
         across = self.columns.stop - self.columns.start
         for windows, first_row in self.bands(values):
             found, measured = _best_of_cells(self.template, windows, by_cell(len(windows)), limit)
-            numbers, distances = (
-                np.append(numbers, found + first_row * across),
-                np.append(distances, measured),
-            )
+            numbers = np.append(numbers, found + first_row * across)
+            distances = np.append(distances, measured)
             if count and len(distances) >= count:
                 order = np.argsort(distances, kind="stable")[:count]
                 numbers, distances, limit = numbers[order], distances[order], distances[order[-1]]
@@ -75,11 +80,9 @@ def _best_of_cells(
     cells, bounds = cells[hopeful], bounds[hopeful]
     if not len(cells):
         return np.empty(0, np.intp), np.empty(0)
-    distances, each, likeliest = (
-        np.full(cells.shape, np.inf),
-        np.arange(len(cells)),
-        bounds.argmin(axis=1),
-    )
+    distances = np.full(cells.shape, np.inf)
+    each = np.arange(len(cells))
+    likeliest = bounds.argmin(axis=1)
     distances[each, likeliest] = first = template.distances(windows[cells[each, likeliest]])
     bounds[each, likeliest] = np.inf
     if (rivals := bounds <= np.minimum(first, limit)[:, None]).any():

@@ -36,10 +36,8 @@ def _views(name: str, total: _Sum) -> Arrays:
     mean, symmetry = total.logs / total.count, total.pooling.symmetry
     if symmetry is None:
         return {name: vectorised(mean[None], total.dim)[0]}
-    turns, mirrors = (
-        symmetry.orbits(total.dim, upright=False),
-        symmetry.orbits(total.dim, upright=True),
-    )
+    turns = symmetry.orbits(total.dim, upright=False)
+    mirrors = symmetry.orbits(total.dim, upright=True)
     return {
         f"{name}/turned": mean[turns.slots].mean(axis=0) * turns.scales,
         f"{name}/directed": mean[turns.slots].std(axis=0) * turns.scales,

@@ -20,6 +20,5 @@ def interval(correct: Array, strata: Ints, groups: Ints) -> tuple[float, float]:
         count = np.clip(share * (1 - share) / variance, count, 1 / np.sum(weights**2))
     pull = _Z**2 / count
     middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return max(0.0, float((middle - reach) / (1 + pull))), min(
-        1.0, float((middle + reach) / (1 + pull))
-    )
+    low, high = (middle - reach) / (1 + pull), (middle + reach) / (1 + pull)
+    return max(0.0, float(low)), min(1.0, float(high))

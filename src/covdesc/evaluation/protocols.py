@@ -102,10 +102,8 @@ def _without_relatives(data: Dataset, training: Survey, test: Dataset, testing: 
         named = [group for group in data.groups.tolist() if not str(group).startswith(UNGROUPED)]
         related, how = np.isin(test.groups[testing.positions], named), "in a group of"
     else:
-        links, labels = (
-            Links(len(training) + len(testing)),
-            np.append(training.labels, testing.labels),
-        )
+        links = Links(len(training) + len(testing))
+        labels = np.append(training.labels, testing.labels)
         link_near_duplicates(training.glances + testing.glances, labels, links)
         ours, theirs = np.split(links.groups(), [len(training)])
         related, how = np.isin(theirs, ours), "near-duplicates of"

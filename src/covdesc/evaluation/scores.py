@@ -92,11 +92,8 @@ class Evaluation:
     def suspects(self) -> list[int]:
         """Mistakes as sure as a usual right answer, and at least 90%: the label may be wrong."""
         sureness = self.probabilities.max(axis=1)
-        bar = (
-            np.clip(np.quantile(sureness[self.correct], 0.25), 0.9, 0.99)
-            if self.correct.any()
-            else 0.9
-        )
+        usual = np.quantile(sureness[self.correct], 0.25) if self.correct.any() else 0.0
+        bar = np.clip(usual, 0.9, 0.99)
         return [row for row in self.mistakes() if sureness[row] >= bar]
 
     def tradeoff(self, good: Any = None) -> Tradeoff:
@@ -149,11 +146,9 @@ class Evaluation:
         """Each class's count, recall, precision and commonest mistake; None where there is none."""
         rows, labels = [], self.classes.tolist()
         for k, label in enumerate(labels):
-            hits, count, claimed = (
-                self.confusion[k, k],
-                self.confusion[k].sum(),
-                self.confusion[:, k].sum(),
-            )
+            hits = self.confusion[k, k]
+            count = self.confusion[k].sum()
+            claimed = self.confusion[:, k].sum()
             mistakes = self.confusion[k] * (np.arange(len(labels)) != k)
             rows.append(
                 {

@@ -11,8 +11,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.groups import deinterleave, neighbouring_rows
 from covdesc._simd.lanes import WIDTH, Lanes, where
-from covdesc._simd.memory import Pointer, aligned, deinterleave, neighbouring_rows, pointer
+from covdesc._simd.memory import aligned
+from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats
 from covdesc.features.colour import OPPONENTS, planes
 from covdesc.features.maps import FeatureMap, Features, slabs_of
@@ -51,11 +53,9 @@ def _write(
     for y in range(height):
         for x in range(0, width, WIDTH):
             here, left, right, above, below = _cross(pointer(source[0, y + 1], 1) + (x + 1), down)
-            group[0], group[1], group[2] = (
-                here * to_rgb[0, 0],
-                here * to_rgb[1, 0],
-                here * to_rgb[2, 0],
-            )
+            group[0] = here * to_rgb[0, 0]
+            group[1] = here * to_rgb[1, 0]
+            group[2] = here * to_rgb[2, 0]
             group[3], group[4] = _root(0.5 * abs(right - left)), _root(0.5 * abs(below - above))
             group[5] = _root(abs(right + left - 2.0 * here))
             group[6] = _root(abs(below + above - 2.0 * here))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from covdesc._simd.compiler import kernel
-from covdesc._simd.memory import pointer
+from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
 from covdesc.features.colour import intensity
 from covdesc.features.maps import FeatureMap, Features, slabs_of
@@ -25,10 +25,8 @@ def write_basic(picture: Floats, grey: Floats, top: int, left: int, step: int, o
             above, below = greys[x + 1 - down], greys[x + 1 + down]
             target[0], target[1], target[2] = colours[3 * x], colours[3 * x + 1], colours[3 * x + 2]
             target[3], target[4] = half * abs(after - before), half * abs(below - above)
-            target[5], target[6] = (
-                abs(after + before - here - here),
-                abs(below + above - here - here),
-            )
+            target[5] = abs(after + before - here - here)
+            target[6] = abs(below + above - here - here)
 
 
 class Basic(Features, frozen=True):

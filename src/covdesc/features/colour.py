@@ -4,7 +4,7 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS
-from covdesc._simd.memory import pointer
+from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
 from covdesc.media.pictures import LUMA
 

@@ -15,7 +15,7 @@ from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each, spans
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, Lanes, join, total, where
-from covdesc._simd.memory import Pointer, load_first, pointer
+from covdesc._simd.pointers import Pointer, load_first, pointer
 from covdesc._types import Floats
 from covdesc.features.filters import correlate
 

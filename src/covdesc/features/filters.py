@@ -8,7 +8,7 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS, filled
-from covdesc._simd.memory import load_first, pointer, store_first
+from covdesc._simd.pointers import load_first, pointer, store_first
 from covdesc._types import Floats, Ints
 
 _RUN = 4 * FLOATS
@@ -86,13 +86,11 @@ def blurred(plane: Floats, sigma: float) -> Floats:
 
 def differences(padded: Floats) -> tuple[Floats, Floats, Floats, Floats]:
     """Ix, Iy, Ixx and Iyy by central differences, inside a margin of one on the first two axes."""
-    here, left, right, above, below = (
-        padded[1:-1, 1:-1],
-        padded[1:-1, :-2],
-        padded[1:-1, 2:],
-        padded[:-2, 1:-1],
-        padded[2:, 1:-1],
-    )
+    here = padded[1:-1, 1:-1]
+    left = padded[1:-1, :-2]
+    right = padded[1:-1, 2:]
+    above = padded[:-2, 1:-1]
+    below = padded[2:, 1:-1]
     return (
         (right - left) / 2,
         (below - above) / 2,

@@ -8,8 +8,10 @@ import numpy as np
 
 from covdesc._runtime.pool import checkpoint, spans
 from covdesc._simd.compiler import kernel
+from covdesc._simd.groups import deinterleave, neighbouring_rows
 from covdesc._simd.lanes import WIDTH
-from covdesc._simd.memory import aligned, deinterleave, load_first, neighbouring_rows, pointer
+from covdesc._simd.memory import aligned
+from covdesc._simd.pointers import load_first, pointer
 from covdesc._stage import Stage
 from covdesc._types import Arrays, Floats
 from covdesc.features.symmetry import Symmetry
@@ -88,10 +90,8 @@ def _gather_channels(planes: Floats, room: Floats, out: Floats) -> None:
 def channels_last(planes: Floats) -> Floats:
     """float32 planes of shape (channels, ...) as a slab, with the channels padded."""
     padded = -(-len(planes) // WIDTH) * WIDTH
-    out, room = (
-        aligned((*planes.shape[1:], padded), np.float32),
-        np.zeros(padded * WIDTH, np.float32),
-    )
+    out = aligned((*planes.shape[1:], padded), np.float32)
+    room = np.zeros(padded * WIDTH, np.float32)
     _gather_channels(
         np.ascontiguousarray(planes).reshape(len(planes), -1), room, out.reshape(-1, padded)
     )

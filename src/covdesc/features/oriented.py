@@ -12,7 +12,7 @@ import numpy as np
 from covdesc._runtime.pool import for_each, spans
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS, filled
-from covdesc._simd.memory import pointer
+from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
 from covdesc.features.colour import OPPONENTS, planes
 from covdesc.features.filters import correlate
@@ -42,10 +42,8 @@ def _derivative_taps() -> list[Floats]:
 def _steering() -> Floats:
     """The 16 channels as mixtures of Ix, Iy, Ixx, Ixy and Iyy."""
     c, s = np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)
-    lines, mixtures = (
-        2 * np.array([c * c, 2 * c * s, s * s])[:, :4],
-        np.zeros((5, COUNT), np.float32),
-    )
+    lines = 2 * np.array([c * c, 2 * c * s, s * s])[:, :4]
+    mixtures = np.zeros((5, COUNT), np.float32)
     mixtures[:2, :8], mixtures[2:, 8:12], mixtures[2:, 12:] = (c, s), lines, -lines
     return mixtures
 
@@ -65,11 +63,9 @@ def _steer_and_pool_rows(
     width, mixtures = out.shape[1], pointer(steering, FLOATS)
     a, b, c, d, e = mixtures[0], mixtures[1], mixtures[2], mixtures[3], mixtures[4]
     ix, iy = pointer(derivatives[0], 1), pointer(derivatives[1], 1)
-    ixx, ixy, iyy = (
-        pointer(derivatives[2], 1),
-        pointer(derivatives[3], 1),
-        pointer(derivatives[4], 1),
-    )
+    ixx = pointer(derivatives[2], 1)
+    ixy = pointer(derivatives[3], 1)
+    iyy = pointer(derivatives[4], 1)
     for r in range(len(out)):
         for x in range(width):
             sums = filled(a, 0.0)

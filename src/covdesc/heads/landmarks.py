@@ -65,9 +65,8 @@ def solve(
     def attempt(ridge: float) -> Trial:
         scores = np.zeros((len(classes), size))
         for fold in set(normal) - {NEVER_HELD_OUT}:
-            scores[folds == fold] = features[folds == fold] @ fit(
-                whole - normal[fold], ridge
-            ).astype(np.float32)
+            solution = fit(whole - normal[fold], ridge).astype(np.float32)
+            scores[folds == fold] = features[folds == fold] @ solution
         return judge(classes, folds, gamma, 1 / (ridge * variance), scores)
 
     ridge, best = min(

@@ -51,11 +51,10 @@ class Machine:
         """Each item's class probabilities, and its novelty."""
         compared = self._space.against(self.points(descriptors))
         values = self._head.kernel_values(compared, self._head.gamma or 1)
-        scores = (
-            values + self._biases
-            if self._head.keeps_weights
-            else self._scorer(values, np.arange(len(values)))
-        )
+        if self._head.keeps_weights:
+            scores = values + self._biases
+        else:
+            scores = self._scorer(values, np.arange(len(values)))
         if self._head.by_distances:
             strangeness = novelty.by_distance(compared, self._owners, self._novelty)
         else:

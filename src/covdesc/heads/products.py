@@ -8,7 +8,7 @@ from covdesc._runtime.pool import for_each, imap, serial_blas, spans
 from covdesc._runtime.progress import track
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS, total
-from covdesc._simd.memory import load_first, pointer
+from covdesc._simd.pointers import load_first, pointer
 from covdesc._types import Floats
 
 _RUN = 4 * FLOATS

@@ -4,7 +4,8 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import WIDTH, filled, lane
-from covdesc._simd.memory import pointer, scratch
+from covdesc._simd.memory import scratch
+from covdesc._simd.pointers import pointer
 from covdesc._types import Floats, Ints
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from covdesc._runtime.pool import checkpoint, spans
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import WIDTH, Lanes, filled, largest, where, widened
-from covdesc._simd.memory import Pointer, load_first, pointer
+from covdesc._simd.pointers import Pointer, load_first, pointer
 from covdesc._types import Floats, Ints
 
 _TOLERANCE = 1e-3

@@ -95,10 +95,8 @@ class Clips(Reader, frozen=True):
     def _frames(self, source: Source) -> Iterator[Floats]:
         if not _is_video_file(source):
             clip = _checked_array(source)
-            gain, size = (
-                1 / white_of(clip, self.white),
-                self._shape(clip[0], clip.shape[2] / clip.shape[1]),
-            )
+            gain = 1 / white_of(clip, self.white)
+            size = self._shape(clip[0], clip.shape[2] / clip.shape[1])
             for pixels in clip:
                 small = resize(pixels, *size, gain)
                 yield small[..., 0] if small.shape[2] == 1 else np.einsum("yxc,c", small, LUMA)

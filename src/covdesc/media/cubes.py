@@ -99,10 +99,8 @@ class Cubes(Reader, frozen=True):
 
     def glance(self, source: Source) -> Glance:
         cube = self._raw(source)
-        mean, variance = (
-            cube.mean(axis=(0, 1), dtype=np.float64),
-            cube.var(axis=(0, 1), dtype=np.float64),
-        )
+        mean = cube.mean(axis=(0, 1), dtype=np.float64)
+        variance = cube.var(axis=(0, 1), dtype=np.float64)
         thumbnail, _ = thumbnail_of(cube - cube.min(axis=(0, 1)))
         return Glance(
             digest_of(cube), thumbnail, cube.shape[:2], {"mean": mean, "variance": variance}

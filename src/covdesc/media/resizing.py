@@ -7,7 +7,7 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import filled
-from covdesc._simd.memory import pointer, store_first
+from covdesc._simd.pointers import pointer, store_first
 from covdesc._types import Array, Floats, Ints
 
 

@@ -69,10 +69,8 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
                 raise MediaError("has no video stream")
             stream = streams[0]
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
-            stream.codec_context.thread_type, stream.codec_context.thread_count = (
-                "AUTO",
-                thread_count(),
-            )
+            stream.codec_context.thread_type = "AUTO"
+            stream.codec_context.thread_count = thread_count()
             period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
             # AVI keeps no presentation times: with reordered frames, those it reports are jumbled.
             counted = container.format.name == "avi" and stream.codec_context.has_b_frames

@@ -98,11 +98,8 @@ def make_stage(stage: type[Stage], settings: Mapping[str, Any]) -> Any:
 
 def _spelt_out(value: Any) -> Any:
     """Numbers as people type them, such as .5, which JSON's grammar does not allow."""
-    return (
-        f"0{value}"
-        if isinstance(value, str) and value[:1] == "." and value[1:].isdigit()
-        else value
-    )
+    bare = isinstance(value, str) and value[:1] == "." and value[1:].isdigit()
+    return f"0{value}" if bare else value
 
 
 def make_recipe(

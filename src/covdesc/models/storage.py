@@ -131,9 +131,8 @@ def _build(header: _Header, tensors: Arrays) -> Model:
 def _with_portable(model: Model, settings: Mapping[str, Any]) -> Model:
     stages = {role: stage for role, _, stage in model.recipe.stages()}
     for key, value in settings.items():
-        if not (
-            role := next((role for role, stage in stages.items() if key in stage.portable), None)
-        ):
+        role = next((role for role, stage in stages.items() if key in stage.portable), None)
+        if role is None:
             raise InputError(
                 f"{key!r} is not a setting that a trained {model.recipe.name} model can change"
             )

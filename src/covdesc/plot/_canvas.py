@@ -43,9 +43,8 @@ def colours(count: int) -> Floats:
 def plain(label: object) -> str:
     """A label that is short, and that Matplotlib will not take for mathematics."""
     text = "".join(c if c.isprintable() else "?" for c in str(label))
-    return (text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…").replace(
-        "$", r"\$"
-    )
+    short = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    return short.replace("$", r"\$")
 
 
 def side_legend(ax: Axes, labels: Sequence[str], shades: Floats) -> None:

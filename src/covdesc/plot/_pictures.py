@@ -67,10 +67,8 @@ def distance_map(
 def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
     """The picture in grey, tinted by class, with each class's share of it."""
     ax, shares = or_new(ax), found.shares()
-    extent, step = (
-        _show(ax, found.picture.mean(axis=2, keepdims=True).repeat(3, axis=2)),
-        1 + max(found.labels.shape) // _LONGEST_SIDE,
-    )
+    extent = _show(ax, found.picture.mean(axis=2, keepdims=True).repeat(3, axis=2))
+    step = 1 + max(found.labels.shape) // _LONGEST_SIDE
     present = [found.classes.tolist().index(label) for label in shares]
     shades = colours(len(found.classes))
     if len(shades) > _MOST_LABELS:  # Colours would repeat, so spend them on what is there.

@@ -44,11 +44,9 @@ def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     """How often answers are right, against how sure they are, with classes weighted equally."""
-    ax, sureness, weights = (
-        or_new(ax),
-        evaluation.probabilities.max(axis=1),
-        balancing_weights(evaluation.truth),
-    )
+    ax = or_new(ax)
+    sureness = evaluation.probabilities.max(axis=1)
+    weights = balancing_weights(evaluation.truth)
     bins = np.array_split(np.argsort(sureness), np.clip(len(sureness) // 30, 1, 10))
     points = [
         [np.average(v[b], weights=weights[b]) for v in (sureness, evaluation.correct)] for b in bins

@@ -11,7 +11,8 @@ import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, WIDTH, filled, widened
-from covdesc._simd.memory import Pointer, load_first, pointer, scratch
+from covdesc._simd.memory import scratch
+from covdesc._simd.pointers import Pointer, load_first, pointer
 from covdesc._types import Floats, Ints
 from covdesc.regions.moments import moments_length, triangle
 
@@ -188,10 +189,8 @@ def _add_boxes(
 
 def box_moments(values: Floats, dim: int, boxes: Ints) -> Floats:
     """The moments of any (x, y, width, height) boxes inside a 2-D map, each summed by itself."""
-    out, cells = (
-        np.zeros((len(boxes), moments_length(dim))),
-        np.tile([0, 1, 0, 1], (len(boxes), 3, 1)),
-    )
+    out = np.zeros((len(boxes), moments_length(dim)))
+    cells = np.tile([0, 1, 0, 1], (len(boxes), 3, 1))
     cells[:, 0, 2], cells[:, 0, 3] = np.arange(len(boxes)), np.arange(len(boxes)) + 1
     cells[:, 1:, 0], cells[:, 1:, 1] = boxes[:, 1::-1], boxes[:, 1::-1] + boxes[:, :1:-1]
     _add_boxes(values[None], dim, cells, *_workspace(dim, out.shape[1]), out[:, None, None])

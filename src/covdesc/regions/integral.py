@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each, spans
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.memory import Pointer, pointer
+from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats, Ints
 from covdesc.regions.moments import covariances, moments_length, triangle
 from covdesc.spd._layout import unpack
@@ -50,12 +50,10 @@ def _add_corners(table: Floats, top: int, bottom: int, left: int, right: int, ou
 @kernel
 def _look_up(table: Floats, high: Floats, low: Floats, boxes: Ints, out: Floats) -> None:
     for n in range(len(boxes)):
-        x, y, right, bottom = (
-            boxes[n, 0],
-            boxes[n, 1],
-            boxes[n, 0] + boxes[n, 2],
-            boxes[n, 1] + boxes[n, 3],
-        )
+        x = boxes[n, 0]
+        y = boxes[n, 1]
+        right = boxes[n, 0] + boxes[n, 2]
+        bottom = boxes[n, 1] + boxes[n, 3]
         moments = pointer(out[n], 1)
         _add_corners(high, y // _STRIP, bottom // _STRIP, x, right, moments)
         _add_corners(table, y, bottom, x, right, moments)
@@ -107,10 +105,8 @@ class IntegralImages:
                 centred = np.subtract(values[rows], self._centre, dtype=np.float64, order="C")
             if not abs(centred).max() < 1e100:
                 raise InputError("channels hold NaN, infinity or a value too large to square")
-            strip, totals = (
-                self._table[rows.start : rows.start + _STRIP],
-                self._high[rows.stop // _STRIP],
-            )
+            strip = self._table[rows.start : rows.start + _STRIP]
+            totals = self._high[rows.stop // _STRIP]
             _integrate(centred, np.empty(length), strip, totals)
 
         for_each(integrate, spans(height, _STRIP))
@@ -128,10 +124,8 @@ class IntegralImages:
 
     def means(self, boxes: ArrayLike) -> Floats:
         """The mean of each channel in each box."""
-        checked, first = (
-            checked_boxes(boxes, self._height, self._width),
-            self._dim * (self._dim + 1) // 2,
-        )
+        checked = checked_boxes(boxes, self._height, self._width)
+        first = self._dim * (self._dim + 1) // 2
         sums = self._moments(checked.reshape(-1, 4))[:, first : first + self._dim + 1]
         means: Floats = sums[:, :-1] / sums[:, -1:] + self._centre
         return means.reshape(*checked.shape[:-1], self._dim)

@@ -8,16 +8,10 @@ disjoint regions.
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.groups import deinterleave, interleave, rows_of_group
 from covdesc._simd.lanes import WIDTH, filled
-from covdesc._simd.memory import (
-    Pointer,
-    aligned,
-    deinterleave,
-    interleave,
-    pointer,
-    rows_of_group,
-    scratch,
-)
+from covdesc._simd.memory import aligned, scratch
+from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import mirror_diagonal_tiles, packed_length, pad_with_identity, panel, slot
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from covdesc._runtime.pool import checkpoint, spans
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import WIDTH, widened
-from covdesc._simd.memory import Pointer, aligned, load_first, pointer, store_first
+from covdesc._simd.memory import aligned
+from covdesc._simd.pointers import Pointer, load_first, pointer, store_first
 from covdesc._types import Floats
 from covdesc.regions.moments import moments_length, triangle
 

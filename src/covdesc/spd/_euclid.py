@@ -6,7 +6,7 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import filled, total
-from covdesc._simd.memory import pointer
+from covdesc._simd.pointers import pointer
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import TILE, entries
 from covdesc.spd._metric import Metric

@@ -8,16 +8,10 @@ term, while Miller's gives the Bessel functions I_k in the same descending order
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.groups import Group, deinterleave, group_pointer, interleave, rows_of_group
 from covdesc._simd.lanes import WIDTH, Lanes, filled, largest, where
-from covdesc._simd.memory import (
-    Group,
-    Pointer,
-    deinterleave,
-    group_pointer,
-    interleave,
-    rows_of_group,
-    scratch,
-)
+from covdesc._simd.memory import scratch
+from covdesc._simd.pointers import Pointer
 from covdesc._types import Array, Floats, Ints
 from covdesc.spd._layout import group_for, mirror_diagonal_tiles, packed_length, padded, slot
 from covdesc.spd._tridiagonal import WORK_VECTORS, rotate_back, tridiagonalise

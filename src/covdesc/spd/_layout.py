@@ -13,8 +13,10 @@ from functools import lru_cache
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.groups import Group
 from covdesc._simd.lanes import WIDTH, Lanes, filled, join, largest, total, transposed
-from covdesc._simd.memory import Group, Pointer, aligned, pointer, quads
+from covdesc._simd.memory import aligned
+from covdesc._simd.pointers import Pointer, pointer, quads
 from covdesc._types import Floats, Ints
 
 COLUMN = 4 * WIDTH
@@ -142,17 +144,13 @@ def _pack_whole_panels(source: Pointer, dim: int, target: Pointer) -> tuple[floa
     gap, peak, poison = zero, zero, zero
     for top in range(0, dim - 3, 4):
         for j in range(0, top + 1, 4):
-            upper, lower = (
-                _tile(source + (j * dim + top), dim),
-                transposed(_tile(source + (top * dim + j), dim)),
-            )
+            upper = _tile(source + (j * dim + top), dim)
+            lower = transposed(_tile(source + (top * dim + j), dim))
             value = 0.5 * upper + 0.5 * lower
             pointer(target + slot(top, j), TILE)[0] = value
-            gap, peak, poison = (
-                max(gap, abs(upper - lower)),
-                max(peak, abs(value)),
-                poison + value * 0.0,
-            )
+            gap = max(gap, abs(upper - lower))
+            peak = max(peak, abs(value))
+            poison = poison + value * 0.0
     return largest(gap), largest(peak), total(poison)
 
 

@@ -10,17 +10,10 @@ import math
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.groups import Group, deinterleave, group_pointer, interleave, rows_of_group
 from covdesc._simd.lanes import WIDTH, Lanes, filled, folded, largest, log, where, width_of
-from covdesc._simd.memory import (
-    Group,
-    Pointer,
-    deinterleave,
-    group_pointer,
-    interleave,
-    pointer,
-    rows_of_group,
-    scratch,
-)
+from covdesc._simd.memory import scratch
+from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import (
     COLUMN,

@@ -8,7 +8,7 @@ import math
 
 from covdesc._simd.compiler import helper
 from covdesc._simd.lanes import Lanes, filled, folded, picked, split, transposed, where, width_of
-from covdesc._simd.memory import Pointer, pointer, quads
+from covdesc._simd.pointers import Pointer, pointer, quads
 from covdesc.spd._layout import TILE, columns, slot
 
 WORK_VECTORS = 20

@@ -58,10 +58,8 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         encoder: Encoder = make_stage(stage_class("encoder", self._kind), given)
         if not len(X):
             raise InputError("X holds no sets of matrices")
-        seed, stacks_of = (
-            seed_of(self.random_state),
-            partial(_stacks, X, checked_list(X[0], "X[0]").dim),
-        )
+        seed = seed_of(self.random_state)
+        stacks_of = partial(_stacks, X, checked_list(X[0], "X[0]").dim)
         with limit_threads(self.n_jobs):
             sample = partial(sample_covariances, stacks_of, range(len(X)), range(len(X)), seed=seed)
             self.codebook_, self._encoder = encoder.learn(sample, seed)["codebook"], encoder
@@ -73,13 +71,12 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         with limit_threads(self.n_jobs), serial_blas:
             coder = self._encoder.coder({"codebook": self.codebook_})
             stacks_of = partial(_stacks, X, self.codebook_.shape[-1])
-            rows = imap(
-                lambda row: Descriptors.of_one(
-                    encode([coder], zip(stacks_of(row), [Pooling()], strict=True))[0]
-                ).values[0],
-                range(len(X)),
-            )
-            return np.array(list(rows))
+
+            def describe(row: int) -> Floats:
+                (parts,) = encode([coder], ((stack, Pooling()) for stack in stacks_of(row)))
+                return Descriptors.of_one(parts).values.ravel()
+
+            return np.array(list(imap(describe, range(len(X)))))
 
 
 class EVLAD(_CodebookEstimator):
