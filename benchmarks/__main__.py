@@ -6,7 +6,10 @@ import subprocess
 import sys
 from importlib import import_module
 
-SUITES = ["geometry", "materials", "objects", "detection", "video", "sweep", "kernels", "commands"]
+SUITES = [
+    *("geometry", "materials", "objects", "detection", "video"),
+    *("matrices", "library", "commands", "first_run", "kernels"),
+]
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+sse4.2,+popcnt",

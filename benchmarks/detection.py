@@ -9,7 +9,7 @@ from covdesc.media.resizing import resize
 from tests import reference
 
 
-def _numpy_search(template, scene):
+def numpy_search(template, scene):
     wanted = reference.covariance(reference.basic_channels(template)[1:-1, 1:-1], floor=1e-6)
     whitener = np.linalg.inv(np.linalg.cholesky(wanted))
     features = reference.basic_channels(scene)[1:-1, 1:-1] @ whitener.T
@@ -54,11 +54,11 @@ def rows():
     yield from compare(
         "Window search, 640x480, stride 1",
         lambda: covdesc.detect(template, scene, **paper),
-        {"NumPy integral image, eigvalsh": (lambda: _numpy_search(template, scene), 15)},
+        {"NumPy integral image, eigvalsh": (lambda: numpy_search(template, scene), 15)},
         agree,
     )
     yield from compare(
         "Default search: 9 scales, re-ranked",
         lambda: covdesc.detect(template, scene),
-        {"the same, at one scale": (lambda: _numpy_search(template, scene), None)},
+        {"the same, at one scale": (lambda: numpy_search(template, scene), None)},
     )

@@ -111,8 +111,12 @@ def many(place):
 
     on_all_cores(cut, list(enumerate(_photographs())))
     words = "train", place / "many", "-o", place / "m", "--quiet"
-    measure("`train`, 5,000 pictures of 96x96", *words, "--include", "*_?0.jpg")
-    measure("`train`, 50,000 pictures of 96x96", *words)
+    for count, chosen in ("5,000", ("--include", "*_?0.jpg")), ("50,000", ()):
+        measure(f"`train`, {count} pictures of 96x96", *words, *chosen)
+    for count, chosen in ("5,000", ("--include", "*_?0.jpg")), ("50,000", ()):
+        measure(
+            f"`predict`, {count} of them", "predict", place / "m", place / "many", "-q", *chosen
+        )
 
 
 if __name__ == "__main__":

@@ -58,23 +58,20 @@ class Row:
     work: str
     peer: str
     ours: float
-    theirs: float
+    theirs: float | None
     target: float | None = None
     note: str = ""
 
     HEADER = "| Work | Beside | Ours | Theirs | Ratio | Target | Note |\n" + "| --- " * 7 + "|"
 
     def __str__(self):
-        ratio = self.theirs / self.ours
-        target = (
-            "" if self.target is None else f"{self.target:.3g}x" + " missed" * (ratio < self.target)
-        )
-        times = _duration(self.ours), _duration(self.theirs)
-        return (
-            "| "
-            + " | ".join([self.work, self.peer, *times, f"{ratio:.1f}x", target, self.note])
-            + " |"
-        )
+        cells = [self.work, self.peer, _duration(self.ours), "", "", "", self.note]
+        if self.theirs is not None:
+            ratio = self.theirs / self.ours
+            cells[3:5] = _duration(self.theirs), f"{ratio:.{1 if ratio > 1 else 2}f}x"
+            if self.target:
+                cells[5] = f"{self.target:.3g}x" + " missed" * (ratio < self.target)
+        return f"| {' | '.join(cells)} |"
 
 
 def compare(work, ours, peers, agree=None, budget=0.7):

@@ -12,7 +12,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 import covdesc
-from benchmarks.timing import on_all_cores, seconds
+from benchmarks.timing import seconds
 from experiments import baselines
 from experiments.common import DATA, print_row
 
@@ -21,7 +21,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 def measure():
     data = covdesc.read_dataset(DATA / "fmd/image")[range(0, 1000, 42)]
-    jobs = {"LBP and colour": partial(on_all_cores, baselines.lbp_and_colour, data.items)}
+    jobs = {"LBP and colour": partial(baselines.lbp_features, data.items)}
     jobs["ResNet-50 probe"] = partial(baselines.pooled_features, data.items, "microsoft/resnet-50")
     for recipe in "texture", "deep", "object", "tsai", "evlad", "vlad-le", "rvlad", "rbow":
         settings = {"samples": 300, "rounds": 2} if "vlad" in recipe or recipe == "rbow" else {}

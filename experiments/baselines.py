@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
+from benchmarks.lbp_script import lbp_and_colour
 from benchmarks.timing import on_all_cores
 from covdesc.stages import CalibratedSVM, dense_sift
 
@@ -34,19 +35,13 @@ def scores(public, predict, balanced=False):
     return [balanced_accuracy_score(*p) if balanced else np.mean(p[0] == p[1]) for p in pairs]
 
 
-def lbp_and_colour(item):
-    """Uniform, rotation-invariant LBP at three radii, and a 4x4x4 colour histogram."""
-    patterns = (
-        (local_binary_pattern(grey(item), 8 * r, r, "uniform"), 8 * r + 2) for r in (1, 2, 3)
-    )
-    counts = [np.bincount(codes.astype(int).ravel(), minlength=bins) for codes, bins in patterns]
-    counts.append(np.bincount((np.asarray(rgb(item)) // 64 @ [16, 4, 1]).ravel(), minlength=64))
-    return np.concatenate([c / c.sum() for c in counts])
+def lbp_features(items):
+    return np.array(on_all_cores(lbp_and_colour, [item.source for item in items]))
 
 
 def lbp_svm(data):
     """A predictor with the chi-squared kernel, whose C is tuned on the training rows."""
-    distances = -additive_chi2_kernel(np.array(on_all_cores(lbp_and_colour, data.items)))
+    distances = -additive_chi2_kernel(lbp_features(data.items))
 
     def predict(training, testing):
         gram = np.exp(-distances[:, training] / distances[np.ix_(training, training)].mean())
