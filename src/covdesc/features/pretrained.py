@@ -29,9 +29,12 @@ def _joined(network: dict[str, float], texture: dict[str, float]) -> dict[str, f
     return network | {name: rest * weight for name, weight in texture.items()}
 
 
-_SURFACE = {"summary": 0.2, "last/mean": 0.05, "last": 0.15, "inner": 0.125, "inner/mean": 0.125}
-_MEANING = {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "inner": 0.15}
-_WEIGHTINGS = _joined(_SURFACE, ANY_ANGLE), _MEANING, _joined({"summary": 0.45}, DEFECTS)
+_WEIGHTINGS = (
+    _joined({"summary": 0.35, "last": 0.15, "inner": 0.05}, ANY_ANGLE),
+    {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "inner": 0.15},
+    _joined({"summary": 0.4}, DEFECTS),
+)
+"""For surfaces, for what a picture shows, and for defects."""
 
 
 @cache
@@ -41,8 +44,13 @@ def _projection(before: int, after: int) -> Floats:
     return np.asarray(signs / math.sqrt(before), np.float32)
 
 
+def _of_one_length(layer: Floats) -> Floats:
+    """A few tokens of a transformer are huge."""
+    return np.asarray(layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12))
+
+
 class Pretrained(Texture, frozen=True):
-    """An inner layer and the last, each projected to a few channels, beside their means.
+    """An inner layer and the last, each projected to a few channels, beside the network's summary.
 
     The texture maps come too: a network passes over the fine detail that they see.
     """
@@ -51,12 +59,12 @@ class Pretrained(Texture, frozen=True):
     portable: ClassVar[tuple[str, ...]] = ("backbone", "device")
 
     backbone: Annotated[str, setting("a Hugging Face model's name or folder")] = (
-        "facebook/dinov2-small"
+        "facebook/dinov2-base"
     )
     weights: Annotated[str, setting("digest of the backbone's weights")] | None = None
     device: Annotated[str, setting("auto, cpu or cuda")] = "auto"
     side: Annotated[int, setting("pictures are reduced to about this square's area", 64, 2048)] = (
-        308
+        224
     )
     channels: Annotated[int, setting("channels that a layer is projected to", 2, 512)] = 127
 
@@ -85,10 +93,9 @@ class Pretrained(Texture, frozen=True):
             max(1, round(side * s / network.patch)) * network.patch for s in (stretch, 1 / stretch)
         )
         inner, last, summary = network(resize(media, rows, columns))
-        for name, layer, vectors in ("inner", inner, {}), ("last", last, {"summary": summary}):
-            # Each sample gets one length, since a few tokens of a transformer are huge.
-            layer = layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12)
-            vectors[f"{name}/mean"] = layer.mean(axis=(0, 1))
+        inner, last = _of_one_length(inner), _of_one_length(last)
+        plain = {"summary": summary, "last/mean": last.mean(axis=(0, 1))}
+        for name, layer, vectors in ("inner", inner, {}), ("last", last, plain):
             if layer.shape[2] > self.channels:
                 layer = layer @ _projection(layer.shape[2], self.channels)
             pooling = Pooling(name, vectors=vectors)

@@ -6,6 +6,7 @@ next door. Windows most like a training picture count far the most: so a segment
 window that holds one material, and not by one across a border.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
@@ -30,7 +31,7 @@ _USUAL_WINDOW, _LEAST_WINDOW = 192, 16
 _MOST_WINDOWS = 2500
 _SEGMENTS_ACROSS, _LEAST_SEGMENT = 3, 4
 """Segments along a window's side, and samples along a segment's."""
-_INSET = 0.5
+_INSET = 1.0
 """Samples that are left off each side of a window, where the border may lie."""
 _DISTRUST = 24
 """A window's vote falls with this power of its novelty."""
@@ -50,13 +51,16 @@ class LabelMap:
         return {self.classes.item(k): float(counts[k]) for k in np.argsort(-counts) if counts[k]}
 
 
+def _in_pixels(part: slice, samples: int, pixels: int) -> slice:
+    inset = min(_INSET, (part.stop - part.start) / 4)
+    start, stop = part.start + inset * (part.start > 0), part.stop - inset * (part.stop < samples)
+    return slice(int(start * pixels / samples), math.ceil(stop * pixels / samples))
+
+
 def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]) -> Floats:
     """Of a region's window, for each member as far as it lies inside, and each class."""
     window, numbers = inner_window(segments, members), segments.numbers
-    down, across = (
-        slice(int((part.start + _INSET) * ratio), 1 + int((part.stop - _INSET) * ratio))
-        for part, ratio in zip(window, np.divide(picture.shape[:2], numbers.shape), strict=True)
-    )
+    down, across = map(_in_pixels, window, numbers.shape, picture.shape)
     parts = model.describer.parts_of(picture[down, across].copy())
     (chances,), (novelty,) = model.machine.answers(Descriptors.of_one(parts))
     inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])

@@ -48,6 +48,8 @@ def gaussian_of(moments: Floats) -> tuple[Floats, Floats]:
 
 def _channels(picture: Floats) -> Floats:
     """Logarithms of edges, lines and colours, and a last channel of ones."""
+    # Stretched to whole samples, so that they cover it exactly.
+    picture = resize(picture, *(-(-side // STRIDE) * STRIDE for side in picture.shape[:2]))
     ((responses, gradients),) = pooled_responses(picture, (STRIDE,))
     slopes = responses[..., :4] + responses[..., 4:8]
     edges = np.log(np.dstack([slopes, responses[..., 8:], gradients]) + _FAINT)
