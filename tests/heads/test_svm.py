@@ -9,7 +9,7 @@ from sklearn.svm import SVC
 from covdesc import CovdescError, spd
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.shelf import Shelf
-from covdesc.heads import smo
+from covdesc.heads import search, smo
 from covdesc.heads.calibration import calibrate, softmax
 from covdesc.heads.fitting import fit_head
 from covdesc.heads.machine import Machine
@@ -108,3 +108,13 @@ def test_overlapping_classes_in_few_dimensions_do_not_collapse():
     y = np.arange(1000) % 10
     x = y[:, None] + np.random.default_rng(0).normal(0, 0.5, (1000, 1))
     assert CalibratedSVM().fit(x[:500], y[:500]).score(x[500:], y[500:]) > 0.65
+
+
+@pytest.mark.parametrize("separation", [1.5, 9])
+def test_stopping_early_along_c_chooses_what_the_whole_search_does(monkeypatch, separation):
+    y = np.arange(300) % 3
+    x = np.random.default_rng(0).standard_normal((300, 20)) + separation * np.eye(20)[y]
+    whole = CalibratedSVM("rbf").fit(x, y)
+    monkeypatch.setattr(search, "_LARGE", 100)
+    early = CalibratedSVM("rbf").fit(x, y)
+    assert (early.C_, early.gamma_) == (whole.C_, whole.gamma_)

@@ -1,6 +1,6 @@
 """Choosing C and gamma, and the calibration, from one set of held-out scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +16,9 @@ from covdesc.heads.scoring import Scorer
 
 _WEIGHT_OF_LOSS = 0.25
 """Errors alone are too coarse to rank settings on few items, so the log loss counts as well."""
+_LARGE, _WORSE = 1000, 0.1
+"""Where classes overlap, a high C takes far the longest. So a large problem tries the low ones
+first, and stops if they already grow worse by this much over the root of the item count."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,10 @@ class Trial:
     @property
     def badness(self) -> float:
         return _WEIGHT_OF_LOSS * self.calibration.loss - self.balanced_accuracy
+
+
+def _best(trials: Iterable[Trial]) -> Trial:
+    return min(trials, key=lambda trial: trial.badness)
 
 
 def costs_of(classes: Ints, training: Ints) -> Floats:
@@ -65,16 +72,25 @@ def search(
 ) -> Trial:
     """The best trial, where `problem_for(gamma)` gives a Gram matrix and ascending values of C."""
 
-    def best_for(gamma: float) -> Trial:
-        gram, path = problem_for(gamma)
-        path = path if folds.max() >= 0 else path[[len(path) // 2]]
+    largest = np.sort(np.bincount(classes))[-2:].sum() if pairwise else len(classes)
+
+    def along(path: Floats, gram: Floats, gamma: float) -> list[Trial]:
         scores = np.zeros((len(path), len(classes), classes.max() + 1))
         run = partial(_held_out_scores, gram, classes, folds, path, pairwise)
         for fold, found in enumerate(imap(run, range(folds.max() + 1))):
             scores[:, folds == fold] = found
-        trials = imap(lambda i: judge(classes, folds, gamma, path[i], scores[i]), range(len(path)))
-        return min(trials, key=lambda trial: trial.badness)
+        return list(
+            imap(lambda i: judge(classes, folds, gamma, path[i], scores[i]), range(len(path)))
+        )
+
+    def best_for(gamma: float) -> Trial:
+        gram, path = problem_for(gamma)
+        path = path if folds.max() >= 0 else path[[len(path) // 2]]
+        if largest >= _LARGE and len(path) > 1:
+            trials = along(path[: len(path) // 2], gram, gamma)
+            if trials[-1].badness > (best := _best(trials)).badness + _WORSE / len(classes) ** 0.5:
+                return best
+        return _best(along(path, gram, gamma))
 
     gammas = gammas if folds.max() >= 0 else [gammas[len(gammas) // 2]]
-    trials = track(map(best_for, gammas), "Choosing C and gamma", len(gammas))
-    return min(trials, key=lambda trial: trial.badness)
+    return _best(track(map(best_for, gammas), "Choosing C and gamma", len(gammas)))
