@@ -1,5 +1,6 @@
 """Every command, start-up included, and the same work through `Classifier`."""
 
+import compileall
 import contextlib
 import io
 import subprocess
@@ -60,6 +61,7 @@ def _folders(count, place):
     report = _command("evaluate", folder, "--report", place / "r.html")
     yield _alone(f"`covdesc evaluate --report`, {size}", report)
     yield _alone(f"`covdesc manifest`, {size}", _command("manifest", folder, "{label}/*"))
+    model = covdesc.load(place / "m")
     yield _alone(
         f"`save` and `load`, {size}", lambda: (model.save(place / "m"), covdesc.load(place / "m"))
     )
@@ -118,6 +120,7 @@ def _beside_a_network(folder):
 
 
 def rows():
+    compileall.compile_dir(covdesc.__path__[0], quiet=1)  # As installing does.
     with tempfile.TemporaryDirectory() as scratch:
         place = Path(scratch)
         for count, shape in zip(COUNTS, SHAPES, strict=True):

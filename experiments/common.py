@@ -35,11 +35,12 @@ SETS = {
 }
 
 
-def available(names):
-    """Each named set that lies under COVDESC_DATA, loaded."""
+def available(names, splits=None):
+    """Each named set that lies under COVDESC_DATA, with all its splits or the first few."""
     for name in names:
         if (DATA / name).is_dir():
-            yield name, SETS[name](DATA / name)
+            public = SETS[name](DATA / name)
+            yield name, datasets.PublicSet(public.data, public.splits[:splits])
         else:
             print_row(name, f"not measured: there is no {DATA / name}")
 

@@ -3,7 +3,7 @@
 METHOD is a recipe; deep:BACKBONE; lbp, for LBP with a colour histogram; or a network to probe.
 """
 
-import sys
+import argparse
 import tempfile
 
 from covdesc._runtime.resources import Resources
@@ -47,6 +47,11 @@ def scores(method, public, balanced):
 
 
 if __name__ == "__main__":
-    for name, public in available(sys.argv[2:] or SETS):
-        for method, found in scores(sys.argv[1], public, name == "magnetic-tile").items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("method")
+    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("--splits", type=int, help="use only the first few")
+    arguments = parser.parse_args()
+    for name, public in available(arguments.sets, arguments.splits):
+        for method, found in scores(arguments.method, public, name == "magnetic-tile").items():
             print_row(method, name, spread(found))

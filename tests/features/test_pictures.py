@@ -14,6 +14,8 @@ from covdesc.features.basic import Basic
 from covdesc.features.filters import correlate
 from covdesc.features.oriented import _derivative_taps, _pooling_taps, pooled_responses
 from covdesc.features.sift import Sift
+from covdesc.features.standing_out import blob_peaks
+from covdesc.features.texture import Texture
 from covdesc.stages import dense_sift
 from tests import reference, samples, vlfeat
 
@@ -28,13 +30,11 @@ def noise(*shape):
     return np.random.default_rng(0).random(shape, np.float32)
 
 
-@given(st.integers(5, 90), st.integers(0, 2), st.integers(1, 4))
-def test_correlation_matches_scipy(length, axis, step):
+@given(st.integers(5, 90), st.integers(0, 2))
+def test_correlation_matches_scipy(length, axis):
     values, taps = noise(length, 7, 19), noise(5)
-    expected = ndimage.correlate1d(values, taps, axis).take(
-        np.arange(2, values.shape[axis] - 2, step), axis
-    )
-    assert_allclose(correlate(values, taps, axis, step), expected, atol=1e-5)
+    expected = ndimage.correlate1d(values, taps, axis).take(range(2, values.shape[axis] - 2), axis)
+    assert_allclose(correlate(values, taps, axis), expected, atol=1e-5)
 
 
 @given(sides, sides)
@@ -113,3 +113,37 @@ def test_a_small_crop_is_taken_for_the_surface_that_it_was_cut_from():
     model = covdesc.Classifier().fit(training, np.repeat(labels, 5))
     crops = [p[400:464, x : x + 64] for p in photographs for x in range(0, 400, 80)]
     assert model.score(crops, np.repeat(labels, 5)) == 1
+
+
+@given(sides, sides)
+def test_colour_gradients_match_scipy(height, width):
+    picture, (bell, slope, _), pool = noise(height, width, 3), _derivative_taps(), _pooling_taps(2)
+    red_green = np.pad(picture[..., 0] - picture[..., 1], 20, "edge")
+    slopes = (
+        ndimage.correlate(red_green, k) for k in (np.outer(bell, slope), np.outer(slope, bell))
+    )
+    expected = ndimage.correlate(np.hypot(*slopes), np.outer(pool, pool))[21::2, 21::2]
+    found = pooled_responses(picture, (2,))[0][1][..., 0]
+    assert_allclose(found, expected[: len(found), : found.shape[1]], atol=1e-5)
+
+
+@given(sides, sides)
+def test_texture_channels_match_their_twin(height, width):
+    picture = noise(height, width, 3)
+    found = np.concatenate(list(next(Texture().maps(picture)).slabs))
+    ((responses, gradients),) = pooled_responses(picture, (4,))
+    level = responses.mean(axis=2, keepdims=True) + 0.01
+    shares = np.sqrt(0.05 * responses / level + 1e-5)
+    assert_allclose(found[..., :16], shares, atol=1e-6)
+    plain = np.dstack([0.1 * np.log(level), 0.3 * np.sqrt(gradients + 1e-5)])
+    assert_allclose(found[..., 48:51], plain, atol=1e-6)
+    below_right = np.pad(shares, [(0, 1), (0, 1), (0, 0)], "edge")[1:, 1:]
+    assert_allclose(found[..., 76:92], below_right, atol=1e-6)
+
+
+def test_peaks_are_the_strongest_of_each_kind_away_from_the_rim():
+    strengths = np.zeros((30, 40, 48), np.float32)
+    strengths[15, 20], strengths[0, 0] = noise(48) + 1, 2
+    slopes, dark, bright = np.split(strengths[15, 20].reshape(3, 16), [8, 12], axis=1)
+    expected = [dark.min(1), bright.min(1), slopes.min(1), dark.max(1), bright.max(1)]
+    assert_allclose(blob_peaks(strengths)[:15], np.ravel(expected))

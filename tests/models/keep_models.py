@@ -14,7 +14,7 @@ KEPT = Path(__file__).with_name("version-1")
 _CODEBOOK = {"codewords": 2, "samples": 24, "sift_bins": "3", "across": 2}
 _SMALL = dict.fromkeys(("evlad", "vlad-le", "rvlad", "rbow"), _CODEBOOK) | {
     "video": {"codewords": 2},
-    "deep": {"channels": 4},
+    "deep": {"channels": 4, "exact": True},
 }
 
 

@@ -50,9 +50,16 @@ def test_a_backbone_is_stored_by_the_identity_of_its_weights(tmp_path, kind):
         other.predict(tests)
 
 
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_bfloat16_leaves_the_probabilities_nearly_as_they_are(tmp_path, kind):
+    settings, tests = {"backbone": small_backbone(tmp_path, kind)}, samples.surfaces(2, 30)[0]
+    models = (covdesc.Classifier("deep", settings=settings | {"exact": e}) for e in (False, True))
+    assert_allclose(*(m.fit(*samples.surfaces(5)).predict_proba(tests) for m in models), atol=0.03)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 def test_cuda_agrees_with_the_cpu(tmp_path):
-    settings = {"backbone": small_backbone(tmp_path, "Dinov2")}
+    settings = {"backbone": small_backbone(tmp_path, "Dinov2"), "exact": True}
     pictures, labels = samples.surfaces(2)
     models = (
         covdesc.Classifier("deep", settings=settings | {"device": device})

@@ -10,6 +10,7 @@ from covdesc._runtime import spill
 from covdesc.encoding.shelf import Shelf
 from covdesc.heads.fitting import fit_head
 from covdesc.heads.svm import Svm
+from covdesc.models import model
 from tests import samples
 
 
@@ -36,3 +37,12 @@ def test_the_landmark_solver_never_holds_all_descriptors():
     tracemalloc.stop()
     assert fit.trial.balanced_accuracy == 1
     assert peak < count * length * 4 / 3
+
+
+def test_answers_are_the_same_in_batches_and_a_fault_stays_its_own(folder, model_file, monkeypatch):
+    paths = sorted(folder.rglob("*.png")) * 3
+    paths[-5:-5] = [folder / "absent.png"]
+    expected = [next(covdesc.load(model_file).iter_predict([path])) for path in paths]
+    monkeypatch.setattr(model, "_CACHE_BYTES", 1)
+    assert list(covdesc.load(model_file).iter_predict(paths)) == expected
+    assert [answer.path for answer in expected if answer.error] == [str(folder / "absent.png")]

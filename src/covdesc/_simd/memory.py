@@ -14,6 +14,10 @@ _CACHE_LINE = 64
 _WORTH_ALIGNING = 1 << 12
 _thread = threading.local()
 
+# glibc hands freed memory back to the system unless it has seen a block as large freed before.
+# Faulting those pages in again would take a third of the time of describing a picture.
+np.empty(30 << 20, np.uint8)
+
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
     """Like `np.empty`, but large ones start on a cache line, so that no value straddles two."""

@@ -1,6 +1,6 @@
 """Descriptors: rows of numbers that are made of named parts."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,6 +20,10 @@ class Descriptors:
     def of_one(cls, parts: Arrays) -> Self:
         values = np.concatenate([part.ravel() for part in parts.values()])
         return cls(values[None], {name: part.size for name, part in parts.items()})
+
+    @classmethod
+    def joined(cls, several: Sequence[Self]) -> Self:
+        return cls(np.concatenate([each.values for each in several]), several[0].parts)
 
     def __len__(self) -> int:
         return len(self.values)

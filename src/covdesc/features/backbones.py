@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,8 @@ class Backbone:
     deviation: Floats
     identity: str
     """A digest of the weights."""
+    halved: bool
+    """Whether it multiplies in bfloat16."""
 
     @property
     def patch(self) -> int:
@@ -47,7 +50,8 @@ class Backbone:
         pixels = torch.from_numpy((picture - self.mean) / self.deviation).permute(2, 0, 1)[None]
         resizable = "interpolate_pos_encoding" in inspect.signature(self.network.forward).parameters
         options = {"interpolate_pos_encoding": True} if resizable else {}
-        with _serial_torch, torch.inference_mode():
+        halving = torch.autocast("cpu", torch.bfloat16, enabled=self.halved)
+        with _serial_torch, torch.inference_mode(), halving:
             torch.set_num_threads(1)  # OpenMP keeps the number for each thread.
             out = self.network(pixels.to(self.device), output_hidden_states=True, **options)
         states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
@@ -69,25 +73,26 @@ def _hold_torch() -> Callable[[], None]:
 _serial_torch = SharedLimit(_hold_torch)
 
 
-@cache
-def _load(name: str, device: str) -> Backbone:
-    try:
-        import torch
-        import transformers
-        from transformers.image_processing_base import ImageProcessingMixin
-    except ImportError as error:
-        raise InputError(
-            "the recipe deep needs the extra 'deep': pip install 'covdesc[deep]'"
-        ) from error
-    device = ("cuda" if torch.cuda.is_available() else "cpu") if device == "auto" else device
+def _chosen_device(device: str) -> str:
+    import torch
+
+    if device == "auto":
+        return "cuda" if torch.cuda.is_available() else "cpu"
     if device.startswith("cuda") and not torch.cuda.is_available():
         raise InputError("the device is cuda, but PyTorch finds none; set device=cpu")
-    logging = transformers.logging
+    return device
+
+
+def _from_hub_or_folder(name: str, device: str) -> tuple[Any, set[str]]:
+    """The network, and the names of the weights that it lacks and has drawn at random."""
+    import torch
+    from transformers import AutoModel, logging
+
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()  # Leaving out a classifier's own head is no news.
     logging.disable_progress_bar()
     try:
-        network, report = transformers.AutoModel.from_pretrained(
+        network, report = AutoModel.from_pretrained(
             name,
             use_safetensors=True,
             trust_remote_code=False,
@@ -96,29 +101,57 @@ def _load(name: str, device: str) -> Backbone:
         )
         network = getattr(network, "vision_model", network).eval().to(device)
     except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"cannot load the backbone {name!r}: {str(error).splitlines()[0]}"
-        ) from error
+        fault = str(error).splitlines()[0]
+        raise InputError(f"cannot load the backbone {name!r}: {fault}") from error
     finally:
         logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
     if network.main_input_name != "pixel_values":
         raise InputError(f"the backbone {name!r} does not take pictures")
+    return network, set(report["missing_keys"])
+
+
+def _normalisation(name: str) -> tuple[Floats, Floats]:
+    from transformers.image_processing_base import ImageProcessingMixin
+
     try:
         processor = ImageProcessingMixin.get_image_processor_dict(name)[0]
     except OSError:
         processor = {}
-    mean = np.array(processor.get("image_mean") or _MEAN, np.float32)
-    deviation = np.array(processor.get("image_std") or _DEVIATION, np.float32)
+    mean, deviation = processor.get("image_mean") or _MEAN, processor.get("image_std") or _DEVIATION
+    return np.array(mean, np.float32), np.array(deviation, np.float32)
+
+
+def _halve(network: Any) -> bool:
+    """Cast the products' weights once, if the processor multiplies bfloat16 itself."""
+    import torch
+
+    abilities = torch.cpu.get_capabilities()
+    if not (abilities.get("avx512_bf16") or abilities.get("amx_bf16")):
+        return False
+    for module in network.modules():
+        if isinstance(module, torch.nn.Linear | torch.nn.Conv2d):
+            module.bfloat16()
+    return True
+
+
+@cache
+def _load(name: str, device: str, exact: bool) -> Backbone:
+    if not (find_spec("torch") and find_spec("transformers")):
+        raise InputError("the recipe deep needs the extra 'deep': pip install 'covdesc[deep]'")
+    device = _chosen_device(device)
+    network, missing = _from_hub_or_folder(name, device)
+    mean, deviation = _normalisation(name)
     digest = hashlib.sha256(mean.tobytes() + deviation.tobytes())
     for key, tensor in network.state_dict().items():
-        if key not in report["missing_keys"] and tensor.is_floating_point():
+        if key not in missing and tensor.is_floating_point():
             digest.update(tensor.cpu().numpy().tobytes())
-    return Backbone(network, device, mean, deviation, digest.hexdigest())
+    halved = device == "cpu" and not exact and _halve(network)
+    return Backbone(network, device, mean, deviation, digest.hexdigest(), halved)
 
 
-def load_backbone(name: str, device: str) -> Backbone:
+def load_backbone(name: str, device: str, exact: bool) -> Backbone:
     """From the Hugging Face hub or a folder, once. Only safetensors weights, and no remote code."""
     with _loading:
-        return _load(name, device)
+        return _load(name, device, exact)

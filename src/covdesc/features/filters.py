@@ -6,41 +6,43 @@ from functools import lru_cache
 
 import numpy as np
 
-from covdesc._simd.compiler import kernel
+from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, filled
-from covdesc._simd.pointers import load_first, pointer, store_first
+from covdesc._simd.pointers import Pointer, load_first, pointer, store_first
 from covdesc._types import Floats, Ints
 
 _RUN = 4 * FLOATS
 
 
+@helper
+def correlate_line(line: Pointer, offsets: Ints, taps: Floats, length: int, out: Pointer) -> None:
+    """out[x] = sum over t of taps[t] line[x + offsets[t]]."""
+    whole, rest = length - length % _RUN, length % _RUN
+    for x in range(0, whole, _RUN):
+        sums = filled(pointer(line, _RUN), 0.0)
+        for t in range(len(taps)):
+            sums += pointer(line + (x + offsets[t]), _RUN)[0] * taps[t]
+        pointer(out + x, _RUN)[0] = sums
+    if rest:
+        sums = filled(pointer(line, _RUN), 0.0)
+        for t in range(len(taps)):
+            sums += load_first(pointer(line + (whole + offsets[t]), _RUN), rest) * taps[t]
+        store_first(pointer(out + whole, _RUN), rest, sums)
+
+
 @kernel
 def _correlate(source: Floats, starts: Ints, offsets: Ints, taps: Floats, out: Floats) -> None:
-    """out[r, x] = sum over t of taps[t] source[starts[r] + x + offsets[t]]."""
-    length = out.shape[1]
-    whole, rest = length - length % _RUN, length % _RUN
     for r in range(len(out)):
-        line, target = pointer(source, 1) + starts[r], pointer(out, 1) + r * length
-        for x in range(0, whole, _RUN):
-            sums = filled(pointer(line, _RUN), 0.0)
-            for t in range(len(taps)):
-                sums += pointer(line + (x + offsets[t]), _RUN)[0] * taps[t]
-            pointer(target + x, _RUN)[0] = sums
-        if rest:
-            sums = filled(pointer(line, _RUN), 0.0)
-            for t in range(len(taps)):
-                sums += load_first(pointer(line + (whole + offsets[t]), _RUN), rest) * taps[t]
-            store_first(pointer(target + whole, _RUN), rest, sums)
+        line = pointer(source, 1) + starts[r]
+        correlate_line(line, offsets, taps, out.shape[1], pointer(out[r], 1))
 
 
-def correlate(values: Floats, taps: Floats, axis: int, step: int = 1) -> Floats:
-    """Slide `taps` along one axis, and keep every `step`-th position."""
+def correlate(values: Floats, taps: Floats, axis: int) -> Floats:
+    """Slide `taps` along one axis."""
     values = np.ascontiguousarray(values, np.float32)
     before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
-    inner, count = math.prod(after), max(0, (length - len(taps)) // step + 1)
+    inner, count = math.prod(after), max(0, length - len(taps) + 1)
     starts = np.arange(math.prod(before)) * (length * inner)
-    if step > 1:
-        starts = (starts[:, None] + np.arange(count) * (step * inner)).ravel()
     out = np.empty((*before, count, *after), np.float32)
     if out.size:
         _correlate(

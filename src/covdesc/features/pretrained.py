@@ -63,6 +63,7 @@ class Pretrained(Texture, frozen=True):
     )
     weights: Annotated[str, setting("digest of the backbone's weights")] | None = None
     device: Annotated[str, setting("auto, cpu or cuda")] = "auto"
+    exact: Annotated[bool, setting("use float32 even where bfloat16 is 3 times as fast")] = False
     side: Annotated[int, setting("pictures are reduced to about this square's area", 64, 2048)] = (
         224
     )
@@ -72,7 +73,7 @@ class Pretrained(Texture, frozen=True):
         return super().saved() | {"device": "auto"}  # The device belongs to the machine.
 
     def _network(self) -> Backbone:
-        network = load_backbone(self.backbone, self.device)
+        network = load_backbone(self.backbone, self.device, self.exact)
         if self.weights not in (None, network.identity):
             raise InputError(
                 f"the backbone {self.backbone!r} has other weights than it had in training"

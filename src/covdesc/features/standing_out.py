@@ -3,8 +3,13 @@
 `strengths` has the 16 oriented responses of each size in turn, on the last axis.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
+from covdesc._simd.compiler import kernel
+from covdesc._simd.lanes import largest, split
+from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
 from covdesc.features.oriented import COUNT
 
@@ -13,6 +18,7 @@ _RIM = 8
 _RANKS = (1, 8, 32)
 
 
+@lru_cache(maxsize=4)
 def _fading(shape: tuple[int, ...]) -> Floats:
     down, across = (np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.25 for n in shape[:2])
     return np.minimum(np.minimum.outer(down, across) / _RIM, 1).astype(np.float32)
@@ -30,12 +36,24 @@ def outlier_weights(strengths: Floats) -> Floats:
     return np.asarray(weights / weights.mean())
 
 
+@kernel
+def _write_kinds(strengths: Floats, fading: Floats, out: Floats) -> None:
+    for n in range(out.shape[2]):
+        fade = pointer(fading, 1)[n]
+        for size in range(out.shape[1]):
+            responses = pointer(strengths, COUNT)[n * out.shape[1] + size] * fade
+            slopes, (_, _, dark, bright) = split(responses, 2)[0], split(responses, 4)
+            out[0, size, n], out[1, size, n] = -largest(-dark), -largest(-bright)
+            out[2, size, n] = -largest(-slopes)
+            out[3, size, n], out[4, size, n] = largest(dark), largest(bright)
+
+
 def blob_peaks(strengths: Floats) -> Floats:
     """At each size, the strongest dark and bright spots, corners, and dark and bright lines."""
-    planes = (strengths * _fading(strengths.shape)[..., None]).reshape(-1, strengths.shape[-1]).T
-    sizes = np.ascontiguousarray(planes).reshape(-1, COUNT, planes.shape[1])
-    slopes, dark, bright = sizes[:, :8], sizes[:, 8:12], sizes[:, 12:]
-    kinds = np.concatenate([dark.min(1), bright.min(1), slopes.min(1), dark.max(1), bright.max(1)])
+    height, width, channels = strengths.shape
+    by_size = np.empty((5, channels // COUNT, height * width), np.float32)
+    _write_kinds(strengths, _fading(strengths.shape), by_size)
+    kinds = by_size.reshape(-1, height * width)
     count = min(_RANKS[-1], kinds.shape[1])
     strongest = np.sort(np.partition(kinds, -count)[:, -count:])
     return np.concatenate([strongest[:, -rank:].mean(axis=1) for rank in _RANKS])

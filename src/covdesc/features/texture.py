@@ -6,12 +6,16 @@ which structures lie beside which. There is a map at full size and one at half s
 weighted towards the samples that stand out, which an average over the picture would hide.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
 
+from covdesc._simd.compiler import kernel
+from covdesc._simd.lanes import total
+from covdesc._simd.pointers import load_first, pointer
 from covdesc._stage import setting
 from covdesc._types import Floats
 from covdesc.features.colour import OPPONENTS
@@ -41,6 +45,45 @@ _ONE_ANGLE = {"all/upright": 0.8, "all/directed": 0.2}
 DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
 
 
+@kernel
+def _write_own(
+    levels: tuple[tuple[Floats, Floats], ...],
+    picture: Floats,
+    mixtures: Floats,
+    colour_gain: np.float32,
+    out: Floats,
+) -> None:
+    for n in range(out.shape[0] * out.shape[1]):
+        sample, rgb = pointer(out, 1) + n * out.shape[2], pointer(picture, 1) + 3 * n
+        for size in range(_SIZES):
+            responses, plain = (
+                pointer(levels[size][0], COUNT)[n],
+                sample + (_SIZES * COUNT + 3 * size),
+            )
+            level = total(responses) / COUNT + _FAINT
+            pointer(sample, COUNT)[size] = math.sqrt(responses * (_LEVEL / level) + _ROOT_OFFSET)
+            plain[0] = 0.1 * math.log(np.float32(level))
+            gradients = pointer(levels[size][1], 2)[n]
+            pointer(plain + 1, 2)[0] = math.sqrt(gradients + _ROOT_OFFSET) * colour_gain
+        for k in range(3):
+            mixed = mixtures[k, 0] * rgb[0] + mixtures[k, 1] * rgb[1] + mixtures[k, 2] * rgb[2]
+            sample[out.shape[2] - 3 + k] = mixed
+
+
+@kernel
+def _write_with_ring(own: Floats, top: int, out: Floats) -> None:
+    height, width, count = own.shape
+    for y in range(top, top + len(out)):
+        for x in range(width):
+            source, sample = pointer(own[y, x], COUNT), pointer(out[y - top, x], 1)
+            for k in range(0, count, COUNT):
+                pointer(sample + k, COUNT)[0] = load_first(source + k // COUNT, count - k)
+            for k in range(len(_RING)):
+                down = min(max(y + _RING[k][1], 0), height - 1)
+                across = min(max(x + _RING[k][0], 0), width - 1)
+                pointer(sample + count, COUNT)[k] = pointer(own[down, across], COUNT)[0]
+
+
 class Texture(Features, frozen=True):
     """188 channels on a grid of 4 pixels."""
 
@@ -60,15 +103,8 @@ class Texture(Features, frozen=True):
 
     def _own_channels(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
         out = np.empty((*picture.shape[:2], len(_OWN)), np.float32)
-        for size, (responses, gradients) in enumerate(levels):
-            totals = np.einsum("yxc->yx", responses) / COUNT + np.float32(_FAINT)
-            shares = responses * (_LEVEL / totals)[..., None] + np.float32(_ROOT_OFFSET)
-            out[..., size * COUNT : (size + 1) * COUNT] = np.sqrt(shares, out=shares)
-            first = _SIZES * COUNT + 3 * size
-            out[..., first] = 0.1 * np.log(totals)
-            out[..., first + 1 : first + 3] = self.colour_gain * np.sqrt(gradients + _ROOT_OFFSET)
-        gains = np.array([0.15, self.colour_gain / 2, self.colour_gain / 2], np.float32)
-        out[..., -3:] = picture @ (OPPONENTS.T * gains)
+        gains = np.array([[0.15], [self.colour_gain / 2], [self.colour_gain / 2]], np.float32)
+        _write_own(tuple(levels), picture, OPPONENTS * gains, np.float32(self.colour_gain), out)
         return out
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
@@ -105,13 +141,11 @@ def _towards_outliers(own: Floats, strengths: Floats) -> FeatureMap:
 
 def _with_ring(own: Floats) -> FeatureMap:
     height, width, _ = own.shape
-    finest = np.pad(own[..., :COUNT], [(1, 1), (1, 1), (0, 0)], "edge")
 
     def slab(rows: slice) -> Floats:
-        ring = (
-            finest[rows.start + 1 + y : rows.stop + 1 + y, 1 + x : 1 + x + width] for x, y in _RING
-        )
-        return np.concatenate([own[rows], *ring], axis=2)
+        out = np.empty((rows.stop - rows.start, width, len(_ALL)), np.float32)
+        _write_with_ring(own, rows.start, out)
+        return out
 
     return FeatureMap(
         slabs_of(slab, height, width * len(_ALL)), len(_ALL), height, Pooling(symmetry=_SYMMETRY)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,8 @@ from covdesc.media.clips import Clips
 from covdesc.models.describing import Describer
 from covdesc.models.inspection import Inspection
 from covdesc.models.recipe import Recipe
+
+_LONGEST_BATCH, _CACHE_BYTES = 8, 1 << 22
 
 
 class Summary(Struct, frozen=True):
@@ -71,33 +73,46 @@ class Model:
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, (self.recipe, self.arrays, self.summary)
 
-    def _prediction(self, item: Item, descriptor: Descriptors | MediaError) -> Prediction:
-        if isinstance(descriptor, MediaError):
-            return Prediction(item.name, error=str(descriptor))
-        if not self.machine.takes(descriptor):
-            return Prediction(
-                item.name,
-                error=f"{item.name} has other channels or regions than the training items",
-            )
-        (chances,), (novelty,) = self.machine.answers(descriptor)
+    def _answer(self, item: Item, chances: Floats, novelty: float) -> Prediction:
         order, rule = np.argsort(-chances, kind="stable"), self.summary.inspection
         ranked = dict(zip(self.classes[order].tolist(), chances[order].tolist(), strict=True))
         passed = ranked[rule.good] > rule.threshold if rule else None
         label, probability = next(iter(ranked.items()))
         return Prediction(item.name, label, probability, ranked, float(novelty), passed)
 
-    def predict(self, item: Item) -> Prediction:
-        return self._prediction(item, self.describer(item))
+    def _predict(self, items: list[Item]) -> list[Prediction]:
+        answers, sound = {}, {}
+        for row, (item, found) in enumerate(zip(items, map(self.describer, items), strict=True)):
+            if isinstance(found, MediaError):
+                answers[row] = Prediction(item.name, error=str(found))
+            elif self.machine.takes(found):
+                sound[row] = found
+            else:
+                fault = f"{item.name} has other channels or regions than the training items"
+                answers[row] = Prediction(item.name, error=fault)
+        if sound:
+            outcomes = self.machine.answers(Descriptors.joined(list(sound.values())))
+            for row, chances, novelty in zip(sound, *outcomes, strict=True):
+                answers[row] = self._answer(items[row], chances, novelty)
+        return [answers[row] for row in range(len(items))]
+
+    def _batches(self, items: Iterator[Item]) -> Iterator[list[Item]]:
+        """Items share one pass over a head too large for the cache, once there are many of them."""
+        longest = min(_LONGEST_BATCH, 1 + self.arrays["head"]["points"].nbytes // _CACHE_BYTES)
+        for number in count():
+            if not (batch := list(islice(items, min(longest, 1 + number // 8)))):
+                return
+            yield batch
 
     def _along(self, reader: Clips, seconds: float, item: Item) -> Iterator[Prediction]:
         try:
             for stretch in reader.stretches(item.source, seconds):
-                answer = self._prediction(
-                    item, Descriptors.of_one(self.describer.parts_of(stretch))
-                )
+                descriptor = Descriptors.of_one(self.describer.parts_of(stretch))
+                (chances,), (novelty,) = self.machine.answers(descriptor)
+                answer = self._answer(item, chances, novelty)
                 yield replace(answer, start=stretch.start, end=stretch.end)
         except MediaError as error:
-            yield self._prediction(item, item.fault(error))
+            yield Prediction(item.name, error=str(item.fault(error)))
 
     def predictions(
         self, items: Iterable[Item], every: float | None = None
@@ -105,7 +120,7 @@ class Model:
         """In order, as they are ready, and in memory that does not grow with their number."""
         self.recipe.features.check_weights()  # A wrong backbone is one error, not one an item.
         if every is None:
-            yield from spread(self.predict, items)
+            yield from chain.from_iterable(spread(self._predict, self._batches(iter(items))))
             return
         if not isinstance(reader := self.recipe.reader, Clips):
             raise InputError("only a model of clips can answer every so many seconds")
