@@ -7,22 +7,22 @@ With --measure, print that table's times afresh instead.
 import re
 import sys
 from functools import partial
-from pathlib import Path
 
 from matplotlib.figure import Figure
 
 import covdesc
 from benchmarks.timing import seconds
 from experiments import baselines
-from experiments.common import DATA, print_row
-
-DOCS = Path(__file__).parents[1] / "docs"
+from experiments.common import DATA, DOCS, print_row
 
 
 def measure():
     data = covdesc.read_dataset(DATA / "fmd/image")[range(0, 1000, 42)]
     jobs = {"LBP and colour": partial(baselines.lbp_features, data.items)}
     jobs["ResNet-50 probe"] = partial(baselines.pooled_features, data.items, "microsoft/resnet-50")
+    for name, points in ("BoW-SIFT", baselines.sift_points), ("BoW-LBP", baselines.lbp_points):
+        jobs[name] = partial(on_all_cores, points, data.items)
+    jobs["Varma-Zisserman"] = partial(on_all_cores, baselines.patches, data.items)
     for recipe in "texture", "deep", "object", "tsai", "evlad", "vlad-le", "rvlad", "rbow":
         settings = {"samples": 300, "rounds": 2} if "vlad" in recipe or recipe == "rbow" else {}
         model = covdesc.Classifier(recipe, settings=settings).fit(data.items[::4], data.labels[::4])

@@ -10,6 +10,7 @@ from covdesc import datasets, read_dataset
 from covdesc.data.splits import assign_folds
 
 DATA = Path(os.environ.get("COVDESC_DATA", "data"))
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def magnetic_tile(folder):

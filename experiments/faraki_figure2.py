@@ -11,7 +11,7 @@ from benchmarks.timing import on_all_cores
 from covdesc.datasets import PublicSet
 from covdesc.models.recipe import make_recipe
 from experiments import baselines
-from experiments.common import DATA, SETS, print_row, spread
+from experiments.common import DATA, DOCS, SETS, print_row, spread
 
 SIZES = (8, 16, 32, 64)
 
@@ -39,4 +39,4 @@ if __name__ == "__main__":
         ax.semilogx(SIZES, 100 * np.mean(curve, axis=1), "o-", base=2, label=name)
     ax.set_xticks(SIZES, SIZES)
     ax.legend(frameon=False)
-    ax.figure.savefig("figure2.png", dpi=110)
+    ax.figure.savefig(DOCS / "images/figure2.png", dpi=110)
