@@ -11,7 +11,7 @@ from functools import partial
 from matplotlib.figure import Figure
 
 import covdesc
-from benchmarks.timing import seconds
+from benchmarks.timing import on_all_cores, seconds
 from experiments import baselines
 from experiments.common import DATA, DOCS, print_row
 

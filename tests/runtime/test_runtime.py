@@ -42,6 +42,14 @@ def test_nested_work_stays_within_the_limit(jobs):
         assert len(set().union(*found)) <= jobs
 
 
+def test_work_that_waits_on_a_thread_of_its_own_does_not_starve_it():
+    def through_a_thread(count):
+        with ThreadPoolExecutor(1) as own:
+            return own.submit(lambda: sum(imap(abs, range(count)))).result(timeout=20)
+
+    assert list(imap(through_a_thread, [10] * 50)) == [45] * 50
+
+
 def test_kernels_compile_where_no_folder_is_writable(monkeypatch):
     monkeypatch.setattr(CacheImpl, "_locator_classes", [])
     assert kernel(lambda a: a + 1)(2) == 3

@@ -7,7 +7,7 @@ worker runs in that worker, and BLAS is held to one thread meanwhile.
 import os
 import threading
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
@@ -24,6 +24,7 @@ from covdesc._errors import InputError
 T = TypeVar("T")
 R = TypeVar("R")
 
+_WORKER = "covdesc"
 _TASKS_AHEAD = 4
 _TASK_SECONDS, _LONGEST_BATCH = 0.002, 16
 """Quick items go out in batches, since handing over a task takes as long as some of them."""
@@ -38,14 +39,22 @@ def _usable_cores() -> int:
     return int(cpu_count())
 
 
-@cache
-def _workers(count: int) -> ThreadPoolExecutor:
-    """They outlive a call: starting them and warming their memory takes as long as a small job."""
-    return ThreadPoolExecutor(count, "covdesc")
-
-
+_idle: defaultdict[int, list[ThreadPoolExecutor]] = defaultdict(list)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_workers.cache_clear)
+    os.register_at_fork(after_in_child=_idle.clear)
+
+
+@contextmanager
+def _workers(count: int) -> Iterator[ThreadPoolExecutor]:
+    """Threads for one call alone. They outlive it: starting them takes as long as a small job."""
+    try:
+        pool = _idle[count].pop()
+    except IndexError:
+        pool = ThreadPoolExecutor(count, _WORKER)
+    try:
+        yield pool
+    finally:
+        _idle[count].append(pool)
 
 
 def thread_count() -> int:
@@ -135,17 +144,20 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
         pending.popleft()
         return results
 
-    with serial_blas:
+    with serial_blas, _workers(threads) as pool:
         try:
             while batch := list(islice(items, length)):
-                pending.append(_workers(threads).submit(context.copy().run, run, batch))
+                pending.append(pool.submit(context.copy().run, run, batch))
                 while pending and (pending[0].done() or len(pending) >= _TASKS_AHEAD * threads):
                     yield from next_results()
             while pending:
                 yield from next_results()
         finally:
             cancelled.set()
-            wait([task for task in pending if not task.cancel()])
+            running = [task for task in pending if not task.cancel()]
+            # The garbage collector may close this from inside one of those very tasks.
+            if not threading.current_thread().name.startswith(_WORKER):
+                wait(running)
 
 
 def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
