@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import skimage.data
 from PIL import Image
 
 import covdesc
@@ -54,3 +55,13 @@ def test_a_curved_border_is_followed(model_file):
 def test_a_flat_picture_of_any_shape_gets_one_label(model_file, shape):
     found = covdesc.load(model_file).map(np.full(shape, 0.5))
     assert (found.labels.shape, list(found.shares().values())) == (shape, [1])
+
+
+def test_real_photographs_are_mapped_though_scraps_of_gravel_look_like_brick():
+    labels = ["brick", "grass", "gravel"]
+    photographs = np.array([getattr(skimage.data, label)() for label in labels])
+    tiles = photographs[:, :256].reshape(3, 2, 128, 4, 128).swapaxes(2, 3).reshape(24, 128, 128)
+    model = covdesc.Classifier().fit(tiles, np.repeat(labels, 8))
+    y, x = np.indices((256, 512))
+    truth = np.digitize(x + y / 3, [210, 380])
+    assert np.mean(model.map(photographs[truth, y + 256, x]).labels == truth) > 0.92

@@ -47,8 +47,8 @@ class Machine:
             raise InputError("the items have other channels or regions than those in training")
         return self._head.points(self._head.vectors(descriptors), self._scaler)
 
-    def answers(self, descriptors: Descriptors) -> tuple[Floats, Floats]:
-        """Each item's class probabilities, and its novelty."""
+    def answers(self, descriptors: Descriptors, by_class: bool = True) -> tuple[Floats, Floats]:
+        """Each item's class probabilities, and its novelty `by_class` or by one measure for all."""
         compared = self._space.against(self.points(descriptors))
         values = self._head.kernel_values(compared, self._head.gamma or 1)
         if self._head.keeps_weights:
@@ -56,7 +56,10 @@ class Machine:
         else:
             scores = self._scorer(values, np.arange(len(values)))
         if self._head.by_distances:
-            strangeness = novelty.by_distance(compared, self._owners, self._novelty)
+            reaches = (
+                self._novelty if by_class else np.full_like(self._novelty, self._novelty.mean())
+            )
+            strangeness = novelty.by_distance(compared, self._owners, reaches)
         else:
             strangeness = novelty.by_score(scores, self._novelty)
         return softmax(self._calibration[0] * scores + self._calibration[1:]), strangeness

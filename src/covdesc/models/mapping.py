@@ -2,8 +2,8 @@
 
 The picture is cut into segments, which merge into ever larger regions on moments that are summed
 once. The model judges a window inside each region as a picture by itself, so nothing bleeds in from
-next door. Windows most like a training picture count far the most: so a segment goes by a large
-window that holds one material, and not by one across a border.
+next door. Windows most like a training picture count far the most: so a segment goes by a window
+that holds enough of one material, and not by one across a border.
 """
 
 import math
@@ -33,8 +33,12 @@ _SEGMENTS_ACROSS, _LEAST_SEGMENT = 3, 4
 """Segments along a window's side, and samples along a segment's."""
 _INSET = 1.0
 """Samples that are left off each side of a window, where the border may lie."""
-_DISTRUST = 24
-"""A window's vote falls with this power of its novelty."""
+_DISTRUST = 8
+"""A window's vote falls with this power of its novelty, and with its side."""
+_LEAST_SHARE = 0.03
+"""Of a region's vote, that goes even to a member which lies outside its window."""
+_LARGEST_REGION = 2
+"""In the area of a window."""
 
 
 @dataclass(frozen=True)
@@ -61,17 +65,20 @@ def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]
     """Of a region's window, for each member as far as it lies inside, and each class."""
     window, numbers = inner_window(segments, members), segments.numbers
     down, across = map(_in_pixels, window, numbers.shape, picture.shape)
-    parts = model.describer.parts_of(picture[down, across].copy())
-    (chances,), (novelty,) = model.machine.answers(Descriptors.of_one(parts))
+    crop = picture[down, across].copy()
+    descriptor = Descriptors.of_one(model.describer.parts_of(crop))
+    # By its own measure, a varied class would claim every window that is like none.
+    (chances,), (novelty,) = model.machine.answers(descriptor, by_class=False)
+    trust = np.clip(float(novelty), 1e-3, 1e3) ** -_DISTRUST / math.sqrt(crop.size)
     inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
-    return np.outer(inside * np.clip(float(novelty), 1e-3, 1e3) ** -_DISTRUST, chances)
+    return np.outer(trust * (inside / segments.sizes[members] + _LEAST_SHARE), chances)
 
 
 def _sample_labels(model: Model, picture: Floats, window: float) -> Ints:
     factor = min(1, _USUAL_WINDOW / window)
     side = window * factor / STRIDE
     segments = segment(rescale(picture, factor), max(_LEAST_SEGMENT, side / _SEGMENTS_ACROSS))
-    regions = merged(segments, side**2)
+    regions = merged(segments, _LARGEST_REGION * side**2)
     cast = track(imap(partial(_votes, model, picture, segments), regions), "Mapping", len(regions))
     votes = np.zeros((len(segments.windows), len(model.classes)))
     for members, more in zip(regions, cast, strict=True):

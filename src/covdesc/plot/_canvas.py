@@ -36,8 +36,9 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def colours(count: int) -> Floats:
-    """Up to 20 distinct colours, which then repeat."""
-    return np.asarray(colormaps["tab20"](np.r_[0:20:2, 1:20:2])[np.arange(count) % 20])
+    """Up to 20 distinct colours, which then repeat. Greys come last, as they tint nothing."""
+    order = np.r_[0:14:2, 16, 18, 1:14:2, 17, 19, 14, 15]
+    return np.asarray(colormaps["tab20"](order)[np.arange(count) % 20])
 
 
 def plain(label: object) -> str:

@@ -38,6 +38,10 @@ class Segments:
     windows: list[Window]
     """The least around each."""
 
+    @property
+    def sizes(self) -> Floats:
+        return self.moments[:, -1, -1]
+
 
 def gaussian_of(moments: Floats) -> tuple[Floats, Floats]:
     """The mean and the covariance, with a floor."""
@@ -86,7 +90,7 @@ def segment(picture: Floats, side: float) -> Segments:
     segments = _measured(channels, down[:, None] * (across[-1] + 1) + across)
     for _ in range(_ROUNDS):
         numbers, least = segments.numbers.copy(), np.full(segments.numbers.shape, np.inf)
-        bidders = np.flatnonzero(segments.moments[:, -1, -1] >= side**2 / 4)
+        bidders = np.flatnonzero(segments.sizes >= side**2 / 4)
         bids = imap(partial(_bid, channels, segments), bidders)
         for number, (near, cost) in zip(bidders, bids, strict=True):
             won = cost < least[near]
