@@ -15,6 +15,8 @@ from benchmarks.timing import on_all_cores, seconds
 from experiments import baselines
 from experiments.common import DATA, DOCS, print_row
 
+_LABEL_OFFSETS = {"vlad-le": (-24, -3), "rvlad": (4, -14), "BoW-SIFT": (10, -14), "rbow": (0, -14)}
+
 
 def measure():
     data = covdesc.read_dataset(DATA / "fmd/image")[range(0, 1000, 42)]
@@ -37,7 +39,7 @@ def plot():
     )
     ax = Figure((6.4, 3.8), layout="constrained").add_subplot(xscale="log")
     ax.set(xlabel="Milliseconds a picture, on two cores", ylabel="Accuracy on FMD, %")
-    for row, (name, time, accuracy) in enumerate(rows):
+    for name, time, accuracy in rows:
         colour, point = (
             "#1f5fa8" if name.startswith("`") else "0.45",
             (float(time), float(accuracy)),
@@ -46,7 +48,7 @@ def plot():
         ax.annotate(
             name.strip("`"),
             point,
-            (0, -14 if row % 2 else 6),
+            _LABEL_OFFSETS.get(name.strip("`"), (0, 6)),
             textcoords="offset points",
             ha="center",
             color=colour,
