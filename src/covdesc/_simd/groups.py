@@ -6,16 +6,7 @@ from numba import types
 from numba.core import cgutils
 
 from covdesc._simd.compiler import helper
-from covdesc._simd.lanes import (
-    WIDTH,
-    Lanes,
-    LanesType,
-    intrinsic,
-    join,
-    shuffle,
-    split,
-    width_of,
-)
+from covdesc._simd.lanes import WIDTH, Lanes, LanesType, intrinsic, join, shuffle, split, width_of
 from covdesc._simd.pointers import Pointer, PointerType, pointer, start_of
 from covdesc._types import Array
 

@@ -5,9 +5,7 @@ import threading
 
 import numpy as np
 
-from covdesc._simd.lanes import (
-    WIDTH,
-)
+from covdesc._simd.lanes import WIDTH
 from covdesc._types import Array
 
 _CACHE_LINE = 64

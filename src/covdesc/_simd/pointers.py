@@ -12,12 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from covdesc._simd.lanes import (
-    LanesType,
-    intrinsic,
-    repeated,
-    shuffle,
-)
+from covdesc._simd.lanes import LanesType, intrinsic, repeated, shuffle
 
 Pointer: TypeAlias = Any
 

@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from covdesc._runtime.memory import check_fits
-from covdesc._runtime.pool import serial_blas
+from covdesc._runtime.pool import serial_blas, spans
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.encoding.descriptors import Descriptors
@@ -20,6 +20,7 @@ from covdesc.heads.search import Trial, costs_of, search
 from covdesc.heads.svm import Svm
 
 _SHORT = 256
+_BATCH_VALUES = 1 << 24
 _LEAD = 0.7
 """Over the root of the item count: by how much a weighting must beat the first, most robust one."""
 
@@ -95,9 +96,15 @@ def _solve_on_landmarks(
 ) -> Solution:
     space, gamma = head.space(tuned.points, len(shelf.parts)), tuned.trial.gamma
 
-    def kernel_of(some: Ints) -> Floats:
+    rows_at_once = max(1, _BATCH_VALUES // sum(shelf.parts.values()))
+
+    def compare(some: Ints) -> Floats:
         points = head.points(head.vectors(shelf[some].loaded()), tuned.scaler)
-        return head.kernel_values(space.against(points, steady=False), gamma)
+        return space.against(points, steady=False)
+
+    def kernel_of(some: Ints) -> Floats:
+        compared = [compare(some[part]) for part in spans(len(some), rows_at_once)]
+        return head.kernel_values(np.concatenate(compared), gamma)
 
     own = head.kernel_values(tuned.compared, gamma)
     return landmarks.solve(kernel_of, own, classes, folds, gamma)

@@ -90,9 +90,8 @@ def _enlarged(labels: Ints, height: int, width: int) -> Ints:
     """With smooth borders."""
     out, best = np.zeros((height, width), np.int32), np.zeros((height, width), np.float32)
     for label in np.unique(labels):
-        plane = resize(blurred(np.where(labels == label, 1.0, 0.0), 2.0)[..., None], height, width)[
-            ..., 0
-        ]
+        presence = blurred(np.where(labels == label, 1.0, 0.0), 2.0)
+        plane = resize(presence[..., None], height, width)[..., 0]
         out[plane > best] = label
         np.maximum(best, plane, out=best)
     return out

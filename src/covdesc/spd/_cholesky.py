@@ -14,17 +14,7 @@ from covdesc._simd.groups import (
     neighbouring_rows,
     rows_of_group,
 )
-from covdesc._simd.lanes import (
-    WIDTH,
-    Lanes,
-    filled,
-    frexp,
-    join,
-    log,
-    split,
-    where,
-    widened,
-)
+from covdesc._simd.lanes import WIDTH, Lanes, filled, frexp, join, log, split, where, widened
 from covdesc._simd.memory import aligned, scratch
 from covdesc._simd.pointers import Pointer, quads, quarters
 from covdesc._types import Floats, Ints

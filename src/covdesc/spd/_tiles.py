@@ -3,15 +3,7 @@
 import math
 
 from covdesc._simd.compiler import helper
-from covdesc._simd.lanes import (
-    Lanes,
-    filled,
-    folded,
-    join,
-    picked,
-    split,
-    width_of,
-)
+from covdesc._simd.lanes import Lanes, filled, folded, join, picked, split, width_of
 from covdesc._simd.pointers import Pointer, pointer, quads, quarters
 from covdesc.spd._layout import TILE
 
