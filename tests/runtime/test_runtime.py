@@ -1,6 +1,8 @@
+import dataclasses
 import itertools
 import multiprocessing
 import os
+import pickle
 import shutil
 import signal
 import socket
@@ -78,6 +80,13 @@ def decodes(monkeypatch):
         Pictures, "pixels", lambda self, source: seen.append(source) or pixels(self, source)
     )
     return seen
+
+
+def test_cross_validation_and_its_layout_describe_each_picture_once(folder, decodes):
+    scores = covdesc.evaluate(folder)
+    places = pickle.loads(pickle.dumps(scores)).layout[1]
+    assert len(decodes) == 2 * len(scores.items)  # Once to check it, and once to describe it.
+    assert_array_equal(places, dataclasses.replace(scores, _shelf=None).layout[1])
 
 
 def trained(folder, path, **options):

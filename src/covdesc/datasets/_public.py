@@ -48,7 +48,7 @@ class PublicSet:
             strict=True,
         )
         scores = []
-        for (model, chances), testing in outcomes:
+        for (model, chances, _), testing in outcomes:
             truth = found.labels[testing]
             right = model.classes[chances.argmax(axis=1)] == truth
             weights = (

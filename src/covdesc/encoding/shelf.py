@@ -22,6 +22,9 @@ class Shelf:
     def of(cls, descriptors: Descriptors) -> Self:
         return cls(descriptors.values.__getitem__, np.arange(len(descriptors)), descriptors.parts)
 
+    def __reduce__(self) -> tuple[Callable[[Descriptors], Self], tuple[Descriptors]]:
+        return self.of, (self.loaded(),)
+
     def __len__(self) -> int:
         return len(self.rows)
 

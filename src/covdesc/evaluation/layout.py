@@ -7,6 +7,7 @@ import numpy as np
 from covdesc._runtime.pool import serial_blas, thread_count
 from covdesc._types import Floats, Ints
 from covdesc.data.items import Item
+from covdesc.encoding.shelf import Shelf
 from covdesc.heads.products import gram_matrix
 from covdesc.models.model import Model
 
@@ -15,13 +16,14 @@ _COMPONENTS = 30
 _LEAST_FOR_TSNE = 12
 
 
-def lay_out(model: Model, items: Sequence[Item]) -> tuple[Ints, Floats]:
+def lay_out(model: Model, items: Sequence[Item], shelf: Shelf | None) -> tuple[Ints, Floats]:
     """A sample of the items' rows, and their places by t-SNE on their principal components."""
     from sklearn.manifold import TSNE
     from threadpoolctl import threadpool_limits
 
     rows = np.sort(np.random.default_rng(0).permutation(len(items))[:_MOST_ITEMS])
-    points = model.machine.points(model.describer.all([items[row] for row in rows]))
+    sample = shelf[rows].loaded() if shelf else model.describer.all([items[row] for row in rows])
+    points = model.machine.points(sample)
     with serial_blas:
         variances, axes = np.linalg.eigh(
             gram_matrix((points - points.mean(axis=0)).astype(np.float32))

@@ -14,6 +14,7 @@ from covdesc.data.items import UNGROUPED, Dataset
 from covdesc.data.links import Links
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.data.survey import Survey, survey
+from covdesc.encoding.shelf import Shelf
 from covdesc.evaluation.scores import Evaluation
 from covdesc.evaluation.splitting import run_splits
 from covdesc.models.model import Model
@@ -22,13 +23,12 @@ from covdesc.models.training import check_classes, train
 
 
 def _evaluation(
-    protocol: str, model: Model, tested: Survey, chances: Floats, folds: Ints
+    protocol: str, model: Model, tested: Survey, chances: Floats, folds: Ints, shelf: Shelf | None
 ) -> Evaluation:
     order = np.argsort(tested.positions)
     tested, truth = tested[order], np.searchsorted(model.classes, tested.labels[order])
-    return Evaluation(
-        protocol, model, tested.items, truth, chances[order], folds[order], tested.groups
-    )
+    answers = truth, chances[order], folds[order], tested.groups
+    return Evaluation(protocol, model, tested.items, *answers, _shelf=shelf and shelf[order])
 
 
 def cross_validate(
@@ -51,10 +51,10 @@ def cross_validate(
     ]
     chances, first = np.zeros((len(found), len(classes))), None
     outcomes = track(run_splits([recipe], found, splits, seed), "Folds", len(splits))
-    for (model, answers), (_, testing) in zip(outcomes, splits, strict=True):
-        chances[testing], first = answers, first or model
-    protocol = f"{len(splits)}-fold cross-validation"
-    return _evaluation(protocol, first or model, found[held], chances[held], folds[held])
+    for (model, answers, shelf), (_, testing) in zip(outcomes, splits, strict=True):
+        chances[testing], first = answers, first or (model, shelf)
+    protocol, (model, shelf) = f"{len(splits)}-fold cross-validation", first or (model, shelf)
+    return _evaluation(protocol, model, found[held], chances[held], folds[held], shelf[held])
 
 
 def _refuse_seen(test: Survey, seen: Sequence[bool] | Array, what: str) -> None:
@@ -75,7 +75,7 @@ def _in_type_of(classes: Array, test: Survey) -> Survey:
 
 def _score(model: Model, test: Survey, protocol: str) -> Evaluation:
     chances = model.probabilities(test.items)
-    return _evaluation(protocol, model, test, chances, np.zeros(len(test), int))
+    return _evaluation(protocol, model, test, chances, np.zeros(len(test), int), None)
 
 
 def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:

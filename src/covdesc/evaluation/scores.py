@@ -1,7 +1,7 @@
 """Held-out answers, and the scores that follow from them."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from covdesc._runtime.files import PathLike
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
 from covdesc.data.tables import save_table, write_row
+from covdesc.encoding.shelf import Shelf
 from covdesc.evaluation.intervals import interval
 from covdesc.evaluation.layout import lay_out
 from covdesc.evaluation.tradeoff import Tradeoff
@@ -34,6 +35,7 @@ class Evaluation:
     groups: Ints
     good: Any = None
     """The class that passes inspection, if one was named or the model has one."""
+    _shelf: Shelf | None = field(default=None, repr=False)
 
     @property
     def recipe(self) -> str:
@@ -106,7 +108,7 @@ class Evaluation:
     @cached_property
     def layout(self) -> tuple[Ints, Floats]:
         """Some or all of the items, and places in the plane where alike ones lie together."""
-        return lay_out(self.model, self.items)
+        return lay_out(self.model, self.items, self._shelf)
 
     def result(self, row: int) -> dict[str, Any]:
         """What was said of one item."""

@@ -40,8 +40,9 @@ def _shelves(describers: list[Describer], data: Survey, training: int) -> Iterat
 
 def run_splits(
     recipes: Sequence[Recipe], data: Survey, splits: Sequence[tuple[Ints, Ints]], seed: int
-) -> Iterator[tuple[Model, Floats]]:
-    """For each (training, test) split and then each recipe, a model and its test probabilities."""
+) -> Iterator[tuple[Model, Floats, Shelf]]:
+    """For each (training, test) split and then each recipe: a model, its probabilities for the
+    test items, and its descriptors of all items."""
     jobs = [(recipe, *split) for split in splits for recipe in recipes]
     describers = [
         learn_describer(recipe, data[training], seed)
@@ -51,4 +52,5 @@ def run_splits(
     for (_, training, testing), describer, shelf in zip(jobs, describers, shelves, strict=True):
         model = train_head(describer, shelf[training], data[training], seed)
         batches = (shelf[testing[part]].loaded() for part in spans(len(testing), _ROWS_AT_ONCE))
-        yield model, np.concatenate([model.machine.probabilities(batch) for batch in batches])
+        chances = np.concatenate([model.machine.probabilities(batch) for batch in batches])
+        yield model, chances, shelf
