@@ -197,3 +197,13 @@ def test_misuse_is_explained(model_file, monkeypatch):
     for recipe, advice in ("texture", "fewer items"), ("evlad", "lower the setting samples"):
         with pytest.raises(CovdescError, match=advice):
             Classifier(recipe).fit(pictures, labels)
+
+
+def test_a_stretch_with_other_regions_than_training_gets_an_error_of_its_own():
+    clips, labels = samples.drifts(2)
+    model = Classifier("video", settings={"encoder": "matrices"}).fit(clips, labels)
+    answers = list(
+        model.iter_predict([np.concatenate([clips[0]] * 6)], every=3 * len(clips[0]) / 25)
+    )
+    assert len(answers) == 2
+    assert all("other channels or regions" in answer.error for answer in answers)

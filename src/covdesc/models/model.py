@@ -80,9 +80,11 @@ class Model:
         label, probability = next(iter(ranked.items()))
         return Prediction(item.name, label, probability, ranked, float(novelty), passed)
 
-    def _predict(self, items: list[Item]) -> list[Prediction]:
+    def _answers(
+        self, items: list[Item], descriptors: Iterable[Descriptors | MediaError]
+    ) -> list[Prediction]:
         answers, sound = {}, {}
-        for row, (item, found) in enumerate(zip(items, map(self.describer, items), strict=True)):
+        for row, (item, found) in enumerate(zip(items, descriptors, strict=True)):
             if isinstance(found, MediaError):
                 answers[row] = Prediction(item.name, error=str(found))
             elif self.machine.takes(found):
@@ -96,6 +98,9 @@ class Model:
                 answers[row] = self._answer(items[row], chances, novelty)
         return [answers[row] for row in range(len(items))]
 
+    def _predict(self, items: list[Item]) -> list[Prediction]:
+        return self._answers(items, map(self.describer, items))
+
     def _batches(self, items: Iterator[Item]) -> Iterator[list[Item]]:
         """Items share one pass over a head too large for the cache, once there are many of them."""
         longest = min(_LONGEST_BATCH, 1 + self.arrays["head"]["points"].nbytes // _CACHE_BYTES)
@@ -108,11 +113,10 @@ class Model:
         try:
             for stretch in reader.stretches(item.source, seconds):
                 descriptor = Descriptors.of_one(self.describer.parts_of(stretch))
-                (chances,), (novelty,) = self.machine.answers(descriptor)
-                answer = self._answer(item, chances, novelty)
+                (answer,) = self._answers([item], [descriptor])
                 yield replace(answer, start=stretch.start, end=stretch.end)
         except MediaError as error:
-            yield Prediction(item.name, error=str(item.fault(error)))
+            yield from self._answers([item], [item.fault(error)])
 
     def predictions(
         self, items: Iterable[Item], every: float | None = None
