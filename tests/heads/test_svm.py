@@ -88,7 +88,9 @@ def test_the_solver_for_many_items_keeps_only_its_landmarks(kernel, least):
     fit = fit_head(head, Shelf.of(digits)[training], y[training], np.flatnonzero(training), 0)
     assert len(fit.arrays["points"]) <= 300
     predicted = (
-        Machine(fit.settings, fit.arrays, 10).probabilities(digits[~training]).argmax(axis=1)
+        Machine(fit.settings, fit.arrays, 10)
+        .probabilities(Shelf.of(digits)[~training].loaded())
+        .argmax(axis=1)
     )
     assert balanced_accuracy_score(y[~training], predicted) > least
 

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from covdesc._types import Arrays, Floats, Ints
+from covdesc._types import Arrays, Floats
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,6 @@ class Descriptors:
 
     def __len__(self) -> int:
         return len(self.values)
-
-    def __getitem__(self, rows: Ints | slice) -> Self:
-        return type(self)(self.values[rows], self.parts)
 
     def columns(self) -> Iterator[slice]:
         stops = np.cumsum(list(self.parts.values())).tolist()

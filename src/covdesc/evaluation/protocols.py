@@ -49,11 +49,12 @@ def cross_validate(
     splits = [
         (np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(folds.max() + 1)
     ]
-    chances, first = np.zeros((len(found), len(classes))), None
     outcomes = track(run_splits([recipe], found, splits, seed), "Folds", len(splits))
-    for (model, answers, shelf), (_, testing) in zip(outcomes, splits, strict=True):
-        chances[testing], first = answers, first or (model, shelf)
-    protocol, (model, shelf) = f"{len(splits)}-fold cross-validation", first or (model, shelf)
+    model, first, shelf = next(outcomes)
+    chances = np.zeros((len(found), len(classes)))
+    for (_, testing), answers in zip(splits, [first, *(a for _, a, _ in outcomes)], strict=True):
+        chances[testing] = answers
+    protocol = f"{len(splits)}-fold cross-validation"
     return _evaluation(protocol, model, found[held], chances[held], folds[held], shelf[held])
 
 

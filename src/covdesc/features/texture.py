@@ -56,10 +56,8 @@ def _write_own(
     for n in range(out.shape[0] * out.shape[1]):
         sample, rgb = pointer(out, 1) + n * out.shape[2], pointer(picture, 1) + 3 * n
         for size in range(_SIZES):
-            responses, plain = (
-                pointer(levels[size][0], COUNT)[n],
-                sample + (_SIZES * COUNT + 3 * size),
-            )
+            responses = pointer(levels[size][0], COUNT)[n]
+            plain = sample + (_SIZES * COUNT + 3 * size)
             level = total(responses) / COUNT + _FAINT
             pointer(sample, COUNT)[size] = math.sqrt(responses * (_LEVEL / level) + _ROOT_OFFSET)
             plain[0] = 0.1 * math.log(np.float32(level))

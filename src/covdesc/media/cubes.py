@@ -61,6 +61,9 @@ class Cubes(Reader, frozen=True):
     def cacheable(self) -> bool:
         return self.function is None
 
+    def reduction(self, shape: tuple[int, ...]) -> float:
+        return reduction(shape, self.max_side)
+
     def _raw(self, source: Source) -> Floats:
         if isinstance(source, np.ndarray) or (is_path(source) and suffix_of(str(source)) == ".npy"):
             cube = as_array(source)[0]
@@ -79,7 +82,7 @@ class Cubes(Reader, frozen=True):
             )
         check_size(*cube.shape[:2])
         check_numbers(cube)
-        return rescale(cube, reduction(cube.shape, self.max_side))
+        return rescale(cube, self.reduction(cube.shape))
 
     def read(self, source: Source) -> Floats:
         cube = self._raw(source)

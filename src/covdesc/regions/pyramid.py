@@ -16,20 +16,18 @@ _ENDLESS = ((0, 1 << 62),)
 
 
 @lru_cache(maxsize=256)
-def equal_parts(length: int, count: int) -> Intervals:
+def _equal_parts(length: int, count: int) -> Intervals:
     """Parts of at least one sample, which repeat if there are too few samples."""
     starts = (i * length // count for i in range(count))
     return tuple((s, max(s + 1, (i + 1) * length // count)) for i, s in enumerate(starts))
 
 
-def grid_moments(features: FeatureMap, rows: int, columns: int) -> Floats:
-    """Moments of a grid of equal parts of a picture, or of a clip over all its frames."""
+def _grid_moments(features: FeatureMap, count: int) -> Floats:
+    """Moments of `count` x `count` equal parts of a picture, or of a clip over all its frames."""
     grid, done = None, []
-    along = equal_parts(features.length, rows) if features.length else _ENDLESS
+    along = _equal_parts(features.length, count) if features.length else _ENDLESS
     for slab in features.slabs:
-        grid = grid or Grid(
-            features.dim, list(map(equal_parts, slab.shape[-2:0:-1], (columns, rows)))[::-1]
-        )
+        grid = grid or Grid(features.dim, [_equal_parts(n, count) for n in slab.shape[1:-1]])
         done.append(grid.add(slab, grid.starting_in(slab, along)))
     return grid.unfinished()[0] if grid and not features.length else np.concatenate(done)
 
@@ -40,7 +38,7 @@ class Pyramid(Regions, frozen=True):
     levels: Annotated[int, setting("1 is the whole; 2 adds 2x2 parts, 3 adds 4x4", 1, 4)] = 1
 
     def moments(self, features: FeatureMap) -> Iterator[Floats]:
-        levels = [grid_moments(features, *[2 ** (self.levels - 1)] * 2)]
+        levels = [_grid_moments(features, 2 ** (self.levels - 1))]
         while half := len(levels[0]) // 2:
             levels.insert(0, levels[0].reshape(half, 2, half, 2, -1).sum(axis=(1, 3)))
         yield np.concatenate([level.reshape(len(level) ** 2, -1) for level in levels])

@@ -62,8 +62,7 @@ class Stack:
         return len(self.values)
 
     def __getitem__(self, rows: slice | Ints) -> Self:
-        derived = {name: stack[rows] for name, stack in self.derived.items()}
-        return type(self)(self.values[rows], self.logdets[rows], self.dim, derived)
+        return type(self)(self.values[rows], self.logdets[rows], self.dim)
 
     def __setitem__(self, rows: slice | Ints, other: Self) -> None:
         self.values[rows], self.logdets[rows] = other.values, other.logdets
