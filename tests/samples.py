@@ -59,3 +59,15 @@ def write_clip(path, frames, rate=10, codec=None, turn=None, crf="4", **options)
             )
         container.mux(stream.encode())
     return path
+
+
+def write_deep_clip(path, frames, layout="gray16le"):
+    """A lossless clip of uint16 frames."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("ffv1", 25)
+        (stream.height, stream.width), stream.pix_fmt = frames[0].shape, layout
+        for frame in frames:
+            pixels = np.ascontiguousarray(frame)
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "gray16le")))
+        container.mux(stream.encode())
+    return path

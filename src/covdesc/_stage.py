@@ -1,19 +1,50 @@
 """The base of every pipeline stage: an immutable set of checked settings, with behaviour."""
 
-from typing import Any, ClassVar, get_args
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self, TypeAlias, get_args
 
+import msgspec
 import numpy as np
 from msgspec import Meta, Struct, structs
 
 from covdesc._errors import InputError
 from covdesc._types import Array, Arrays
 
+AUTO = "auto"
+
+Migration: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+"""From a stage's saved settings to those that give the same results in its next version."""
+
+
+def adding(**old_values: Any) -> Migration:
+    """The migration to a version with new settings, given the values that they had in effect."""
+    return lambda settings: settings | old_values
+
 
 class Stage(Struct, frozen=True, forbid_unknown_fields=True):
     version: ClassVar[int] = 1
-    """Goes up when the same settings would give other results; model files record it."""
+    """Goes up when a setting is added or would give other results; model files record it."""
+    migrations: ClassVar[Mapping[int, Migration]] = {}
+    """By the version that each starts from."""
     portable: ClassVar[tuple[str, ...]] = ()
     """Settings that may be given again when a model is loaded."""
+
+    @classmethod
+    def restored(cls, settings: dict[str, Any], version: int) -> Self:
+        """The stage that gives the results which these settings gave in an earlier version."""
+        for step in range(version, cls.version):
+            if step not in cls.migrations:
+                raise InputError(f"there is no migration from version {step} of {cls.__name__}")
+            settings = cls.migrations[step](settings)
+        # Today's default need not be the value that the model was trained with.
+        if missing := [name for name in cls.__struct_fields__ if name not in settings]:
+            raise InputError(f"it lacks the setting {missing[0]!r}")
+        return msgspec.convert(settings, cls)
+
+    def updated(self, changes: dict[str, Any]) -> Self:
+        """This stage with other values for some portable settings."""
+        return structs.replace(self, **changes)
 
     def saved(self) -> dict[str, Any]:
         """The settings as a model file keeps them."""
@@ -58,3 +89,34 @@ def descriptions(stage: Stage) -> dict[str, str]:
         return str(annotated.__metadata__[0].description)
 
     return {field.name: text(field.type) for field in structs.fields(stage)}
+
+
+def parsed_settings(stage: type[Stage], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `settings` that a stage has, checked. Text counts as the number that it spells."""
+    values = {}
+    for field in structs.fields(stage):
+        if field.name in settings:
+            value = settings[field.name]
+            value = value.item() if isinstance(value, np.generic) else value
+            if isinstance(value, str) and value == AUTO and field.default is None:
+                value = None
+            value = os.fspath(value) if isinstance(value, os.PathLike) else value
+            if value is not None and "tuple[" in str(field.type):
+                value = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
+            try:
+                values[field.name] = msgspec.convert(_spelt_out(value), field.type, strict=False)
+            except msgspec.ValidationError as error:
+                fault = str(error).replace("`", "").replace(" | null", " or auto")
+                raise InputError(f"bad setting {field.name}={value!r}: {fault}") from error
+    return values
+
+
+def make_stage(stage: type[Stage], settings: Mapping[str, Any]) -> Any:
+    """A stage from those of `settings` that it has."""
+    return stage(**parsed_settings(stage, settings))
+
+
+def _spelt_out(value: Any) -> Any:
+    """Numbers as people type them, such as .5, which JSON's grammar does not allow."""
+    bare = isinstance(value, str) and value[:1] == "." and value[1:].isdigit()
+    return f"0{value}" if bare else value

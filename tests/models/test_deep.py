@@ -1,35 +1,24 @@
+import hashlib
 import shutil
 
+import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import covdesc
+from covdesc.features import backbones, checkpoints
 from tests import samples
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+safetensors = pytest.importorskip("safetensors.torch")
 
-TOKENS = {
-    "hidden_size": 16,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 2,
-    "intermediate_size": 32,
-}
-NETWORKS = {
-    "ResNet": {"embedding_size": 8, "hidden_sizes": [8, 8, 16, 16], "depths": [1] * 4},
-    "Dinov2": TOKENS | {"patch_size": 14},
-    "ViT": TOKENS,
-}
+from tests.models.backbones import NETWORKS, small_backbone  # noqa: E402
+
+MAIN_FAMILIES = ["ResNet", "Dinov2", "ViT"]
 
 
-def small_backbone(folder, kind, seed=0):
-    torch.manual_seed(seed)
-    config = getattr(transformers, f"{kind}Config")(**NETWORKS[kind])
-    getattr(transformers, f"{kind}Model")(config).save_pretrained(folder)
-    return str(folder)
-
-
-@pytest.mark.parametrize("kind", NETWORKS)
+@pytest.mark.parametrize("kind", MAIN_FAMILIES)
 def test_a_backbone_is_stored_by_the_identity_of_its_weights(tmp_path, kind):
     settings = {"backbone": small_backbone(tmp_path / "net", kind), "channels": 8}
     threads = torch.get_num_threads()
@@ -50,7 +39,7 @@ def test_a_backbone_is_stored_by_the_identity_of_its_weights(tmp_path, kind):
         other.predict(tests)
 
 
-@pytest.mark.parametrize("kind", NETWORKS)
+@pytest.mark.parametrize("kind", MAIN_FAMILIES)
 def test_bfloat16_leaves_the_probabilities_nearly_as_they_are(tmp_path, kind):
     settings, tests = {"backbone": small_backbone(tmp_path, kind)}, samples.surfaces(2, 30)[0]
     models = (covdesc.Classifier("deep", settings=settings | {"exact": e}) for e in (False, True))
@@ -68,3 +57,100 @@ def test_cuda_agrees_with_the_cpu(tmp_path):
     assert_allclose(
         *(model.fit(pictures, labels).transform(pictures) for model in models), atol=0.02
     )
+
+
+def load(folder):
+    return backbones.load_backbone(str(folder), None, "cpu", exact=True)
+
+
+def fitted(backbone, **settings):
+    settings |= {"backbone": str(backbone), "channels": 4}
+    return covdesc.Classifier("deep", settings=settings).fit(*samples.surfaces(1))
+
+
+def change_weights(folder, change):
+    weights = {k: w.clone() for k, w in safetensors.load_file(folder / "model.safetensors").items()}
+    safetensors.save_file(change(weights), folder / "model.safetensors")
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_each_family_takes_any_shape_and_summarises_the_whole_picture(tmp_path, kind):
+    model = fitted(small_backbone(tmp_path, kind))
+    shapes = (48, 56), (30, 400), (500, 90), (7, 7), (48, 56)
+    rows = model.transform([samples.surface("fine", 0, shape) for shape in shapes])
+    assert_array_equal(rows[0], rows[-1])
+    network, picture = load(tmp_path), np.random.default_rng(0).random((224, 224, 3), np.float32)
+    _, last, summary = network(picture, first_token=False)
+    has_class_token = any(
+        "cls_token" in n or "class_emb" in n for n in network.network.state_dict()
+    )
+    assert np.allclose(summary, last.mean(axis=(0, 1)), atol=1e-5) != has_class_token
+    assert not np.allclose(summary, last[0, 0], atol=1e-5)
+
+
+def test_every_supported_family_is_tested():
+    types = {getattr(transformers, f"{kind}Config").model_type for kind in NETWORKS}
+    assert sorted(name.removesuffix("_vision_model") for name in types) == backbones.FAMILIES
+
+
+def test_another_family_is_refused_by_name(tmp_path):
+    with pytest.raises(covdesc.InputError, match="family vit_mae, which is not supported"):
+        fitted(small_backbone(tmp_path, "ViTMAE"))
+
+
+def test_a_checkpoint_with_missing_weights_is_refused(tmp_path):
+    small_backbone(tmp_path, "ViT")
+    change_weights(tmp_path, lambda found: {k: w for k, w in found.items() if ".1." not in k})
+    with pytest.raises(covdesc.InputError, match="lacks 16 weights"):
+        fitted(tmp_path)
+
+
+def test_the_digest_follows_the_weights_and_not_their_packaging(tmp_path):
+    small_backbone(tmp_path / "plain", "ViT")
+    classifier = transformers.ViTForImageClassification.from_pretrained(tmp_path / "plain")
+    classifier.save_pretrained(tmp_path / "sharded", max_shard_size="20KB")
+    assert load(tmp_path / "sharded").digest == load(tmp_path / "plain").digest
+
+    def swap_layers(found):
+        return {
+            k.replace(".0.", ".x.").replace(".1.", ".0.").replace(".x.", ".1."): w
+            for k, w in found.items()
+        }
+
+    change_weights(shutil.copytree(tmp_path / "plain", tmp_path / "swapped"), swap_layers)
+    assert not load(tmp_path / "swapped").has_weights(load(tmp_path / "plain").digest)
+
+
+@pytest.mark.parametrize("kind", NETWORKS)
+def test_a_format_1_digest_is_recognised(tmp_path, kind):
+    network = load(small_backbone(tmp_path, kind))
+    digest = hashlib.sha256(network.mean.tobytes() + network.std.tobytes())
+    for weights in network.network.state_dict().values():
+        digest.update(weights.numpy().tobytes() if weights.is_floating_point() else b"")
+    assert network.has_weights(digest.hexdigest())
+    if kind in ("ViT", "DeiT", "Swin", "Dinov2", "Dinov2WithRegisters", "IJepa"):
+        prefix = network.network.base_model_prefix
+        assert digest.hexdigest() in network.checkpoint.format_1_digests(prefix, [])
+
+
+def test_a_hub_backbone_is_pinned_and_never_converted(tmp_path, monkeypatch):
+    commits, asked = {None: "a" * 40, "a" * 40: "a" * 40, "b" * 40: "b" * 40}, []
+
+    def snapshot_download(name, revision, **_):
+        asked.append(revision)
+        return tmp_path / commits[revision]
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", snapshot_download)
+    monkeypatch.setattr("transformers.modeling_utils.auto_conversion", None)
+    small_backbone(tmp_path / ("a" * 40), "ResNet")
+    (tmp_path / ("b" * 40)).mkdir()
+    fitted("lab/net").save(tmp_path / "m")
+    backbones._locate.cache_clear()
+    commits[None] = "b" * 40  # The hub's main branch has moved on, and has no safetensors.
+    assert len(covdesc.load(tmp_path / "m").predict(samples.surfaces(1)[0])) == 3
+    assert asked[-1] == "a" * 40
+    with pytest.raises(covdesc.InputError, match=r"needs config\.json and weights"):
+        fitted("lab/net")
+    commits[revision := checkpoints._PINNED_REVISIONS[checkpoints.DEFAULT_BACKBONE]] = "a" * 40
+    checkpoints.find_checkpoint(checkpoints.DEFAULT_BACKBONE, None)
+    assert asked[-1] == revision

@@ -13,10 +13,12 @@ from numpy.testing import assert_allclose
 
 import covdesc
 from covdesc import CovdescError, ModelFileError
+from covdesc._stage import adding
+from covdesc.features import texture
 from covdesc.models import storage
-from covdesc.models.catalogue import PRESETS
+from covdesc.models.catalogue import PRESETS, STAGES
 from tests import samples
-from tests.models import keep_models
+from tests.models import compatibility
 
 KEPT = Path(__file__).with_name("version-1")
 FUZZED = ["object", "evlad", "texture", "channels"]
@@ -33,13 +35,79 @@ def rewrite(source, target, change):
     return target
 
 
+def requires_backbone(name):
+    if compatibility.FIXTURES[name].backbone:
+        pytest.importorskip("transformers")
+
+
 @pytest.mark.parametrize("recipe", PRESETS)
 def test_a_version_1_model_still_gives_its_predictions(recipe):
-    if recipe == "deep":
-        pytest.importorskip("transformers")
-    model = covdesc.load(KEPT / f"{recipe}.covdesc", settings=keep_models.portable(recipe))
+    requires_backbone(recipe)
     expected = json.loads((KEPT / "predictions.json").read_text())[recipe]
-    assert_allclose(model.predict_proba(keep_models.items(recipe, 50)[0]), expected, atol=2e-3)
+    items, _ = (
+        samples.drifts(2, 50)
+        if recipe == "video"
+        else samples.surfaces(2, 50, ("fine", "streaked"))
+    )
+    assert_allclose(compatibility.load(KEPT, recipe).predict_proba(items), expected, atol=2e-3)
+
+
+def assert_answers_as_released(release, name):
+    found = compatibility.answers(release, name)
+    with np.load(KEPT / f"{name}.npz") as pinned:
+        gaps = np.linalg.norm(found["descriptors"] - pinned["descriptors"], axis=1)
+        assert (gaps < 1e-3 * np.linalg.norm(pinned["descriptors"], axis=1)).all()
+        assert_allclose(found["probabilities"], pinned["probabilities"], atol=2e-3)
+        assert_allclose(found["novelty"], pinned["novelty"], rtol=5e-3)
+
+
+@pytest.mark.parametrize("name", compatibility.FIXTURES)
+def test_a_released_model_gives_its_descriptors_and_probabilities(name):
+    requires_backbone(name)
+    assert_answers_as_released(KEPT, name)
+
+
+@pytest.mark.parametrize("name", ["texture", "video-16-bit", "object-inspection"])
+def test_a_migrated_model_can_be_saved_again(tmp_path, name):
+    compatibility.load(KEPT, name).save(tmp_path / f"{name}.covdesc")
+    assert_answers_as_released(tmp_path, name)
+
+
+def test_every_recipe_has_unsaturated_probabilities_pinned():
+    def is_informative(name):
+        with np.load(KEPT / f"{name}.npz") as pinned:
+            return (abs(abs(pinned["probabilities"] - 0.5) - 0.25) < 0.2).sum() >= 4
+
+    fixtures = compatibility.FIXTURES
+    assert {fixtures[name].recipe for name in filter(is_informative, fixtures)} == set(PRESETS)
+
+
+def test_the_fixtures_notice_a_small_change_of_colour(monkeypatch):
+    monkeypatch.setattr(texture, "OPPONENTS", texture.OPPONENTS * np.float32(1.1))
+    with pytest.raises(AssertionError):
+        assert_answers_as_released(KEPT, "texture")
+
+
+def test_a_stage_of_an_older_version_is_migrated_or_refused(monkeypatch):
+    monkeypatch.setattr(texture.Texture, "version", 3)
+    monkeypatch.setattr(texture.Texture, "migrations", {1: adding(colour_gain=0.6)})
+    with pytest.raises(ModelFileError, match="no migration from version 2 of Texture"):
+        covdesc.load(KEPT / "texture.covdesc")
+    texture.Texture.migrations[2] = lambda old: old | {"colour_gain": 2 * old["colour_gain"]}
+    assert covdesc.load(KEPT / "texture.covdesc").settings_["colour_gain"] == 1.2
+
+
+def test_every_stage_migrates_from_its_first_version():
+    for stage in (stage for kinds in STAGES.values() for stage in kinds.values()):
+        assert sorted(stage.migrations) == list(range(1, stage.version)), stage
+
+
+def test_a_missing_setting_never_takes_todays_default(tmp_path):
+    def forget(header, _):
+        del header["stages"]["features"]["settings"]["colour_gain"]
+
+    with pytest.raises(ModelFileError, match="lacks the setting 'colour_gain'"):
+        covdesc.load(rewrite(KEPT / "texture.covdesc", tmp_path / "m", forget))
 
 
 def test_foreign_and_newer_files_are_refused_by_name(tmp_path, model_file):
@@ -61,7 +129,7 @@ def test_foreign_and_newer_files_are_refused_by_name(tmp_path, model_file):
             covdesc.load(path)
     assert not (tmp_path / "sprung").exists()
     for change in (
-        lambda h, _: h.update(format=2),
+        lambda h, _: h.update(format=storage.FORMAT + 1),
         lambda h, _: h["stages"]["features"].update(version=2),
     ):
         with pytest.raises(ModelFileError, match="newer covdesc"):

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from covdesc._runtime.progress import track
+from covdesc._stage import AUTO
 from covdesc._types import Floats, Ints
 from covdesc.data.items import Dataset
 from covdesc.data.survey import survey
 from covdesc.evaluation.splitting import run_splits
 from covdesc.heads.calibration import balancing_weights
-from covdesc.models.recipe import AUTO, Recipe, recipe_and_data
+from covdesc.models.recipe import Recipe, recipe_and_data
 
 Split = tuple[Ints, Ints]
 

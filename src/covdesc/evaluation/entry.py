@@ -11,13 +11,14 @@ from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
 from covdesc._runtime.resources import Resources
 from covdesc._seeds import seed_of
+from covdesc._stage import AUTO
 from covdesc.data.folders import split_folders
 from covdesc.data.items import Dataset
 from covdesc.data.loading import as_dataset
 from covdesc.evaluation.protocols import cross_validate, score_model, train_and_test
 from covdesc.evaluation.scores import Evaluation
 from covdesc.models.inspection import class_number
-from covdesc.models.recipe import AUTO, recipe_and_data
+from covdesc.models.recipe import recipe_and_data
 from covdesc.models.storage import load_model
 
 if TYPE_CHECKING:

@@ -1,21 +1,36 @@
-"""Pretrained networks, through transformers: all that knows about PyTorch."""
+"""Running pretrained networks through transformers."""
 
-import hashlib
 import inspect
+import math
 import threading
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 
 from covdesc._errors import InputError
 from covdesc._runtime.pool import SharedLimit
 from covdesc._types import Floats
+from covdesc._words import counted, some_of
+from covdesc.features.checkpoints import Checkpoint, find_checkpoint
 
-_MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_WITH_CLASS_TOKEN = {"vit", "deit", "dinov2", "dinov2_with_registers", "dinov3_vit", "clip"}
+_WINDOWED = {"swin", "swinv2"}
+FAMILIES = sorted(
+    {"siglip", "ijepa", "resnet", "regnet", "convnext", "convnextv2"}
+    | _WITH_CLASS_TOKEN
+    | _WINDOWED
+)
+"""By transformers' `model_type`. Others lay out their tokens otherwise, or drop some at random."""
+
+_LEAST_SIDE = 224
+_LONGEST_ASPECT = 4
+_UNUSED_WEIGHTS = ("pooler.", "mask_token", "num_batches_tracked")
 _loading = threading.Lock()
 
 
@@ -23,44 +38,82 @@ _loading = threading.Lock()
 class Backbone:
     network: Any
     device: str
+    checkpoint: Checkpoint
     mean: Floats
-    deviation: Floats
-    identity: str
-    """A digest of the weights."""
-    halved: bool
-    """Whether it multiplies in bfloat16."""
+    std: Floats
+    digest: str
+    bfloat16: bool
+    _verdicts: dict[str, bool] = field(default_factory=dict)
 
     @property
-    def patch(self) -> int:
-        """Sides of pictures must be multiples of this."""
+    def family(self) -> str:
+        return str(self.network.config.model_type).removesuffix("_vision_model")
+
+    @property
+    def _stride(self) -> int:
+        """Pixels between the samples of the last layer."""
         size = getattr(self.network.config, "patch_size", 0)
         return size if isinstance(size, int) and size > 4 else 32
+
+    def has_weights(self, digest: str) -> bool:
+        """Whether these are the weights whose digest a model file holds."""
+
+        def float32_weights() -> Iterator[Any]:
+            network, missing = _network_in(self.checkpoint)
+            yield from (w for name, w in network.state_dict().items() if name not in missing)
+
+        with _loading:
+            if digest not in self._verdicts:
+                prefix = self.network.base_model_prefix
+                older = self.checkpoint.format_1_digests(prefix, float32_weights())
+                self._verdicts[digest] = digest == self.digest or digest in older
+            return self._verdicts[digest]
+
+    def input_shape(self, height: int, width: int, side: int) -> tuple[int, int]:
+        """The size to give a picture: about a square of `side`, in whole strides."""
+        stride, config = self._stride, self.network.config
+        stretch = math.sqrt(min(max(height / width, 1 / _LONGEST_ASPECT), _LONGEST_ASPECT))
+        if self.family in _WINDOWED:
+            # Swin fails on a side under one window, and adapts itself for good to the shortest
+            # side that it has seen. So every picture gets the same shorter side.
+            length = max(side, config.window_size * stride) * max(stretch, 1 / stretch)
+        else:
+            length = min(side, max(_LEAST_SIDE, math.sqrt(height * width)))
+        rows, columns = (max(1, round(length * s / stride)) for s in (stretch, 1 / stretch))
+        return rows * stride, columns * stride
 
     def _as_map(self, state: Any, rows: int, columns: int) -> Floats:
         values = state[0].float().cpu().numpy()
         if values.ndim == 3:
             return np.moveaxis(np.asarray(values), 0, -1)
-        patches = values[-rows * columns :]  # Past any class token.
+        patches = values[-rows * columns :]  # Class and register tokens come first.
         return np.asarray(patches.reshape(rows, columns, -1))
 
-    def __call__(self, picture: Floats) -> tuple[Floats, Floats, Floats]:
-        """An inner and the last layer as (rows, columns, channels), and the summary vector."""
+    def __call__(self, picture: Floats, first_token: bool) -> tuple[Floats, Floats, Floats]:
+        """An inner and the last layer as (rows, columns, channels), and the summary vector.
+
+        The summary is the class token, or else the mean of the last layer. With `first_token`,
+        the first token of any transformer is taken for a class token.
+        """
         import torch
 
-        pixels = torch.from_numpy((picture - self.mean) / self.deviation).permute(2, 0, 1)[None]
-        resizable = "interpolate_pos_encoding" in inspect.signature(self.network.forward).parameters
-        options = {"interpolate_pos_encoding": True} if resizable else {}
-        halving = torch.autocast("cpu", torch.bfloat16, enabled=self.halved)
-        with _serial_torch, torch.inference_mode(), halving:
+        pixels = torch.from_numpy((picture - self.mean) / self.std).permute(2, 0, 1)[None]
+        parameters = inspect.signature(self.network.forward).parameters
+        options = (
+            {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
+        )
+        autocast = torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16)
+        with _serial_torch, torch.inference_mode(), autocast:
             torch.set_num_threads(1)  # OpenMP keeps the number for each thread.
             out = self.network(pixels.to(self.device), output_hidden_states=True, **options)
         states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
-        shape = picture.shape[0] // self.patch, picture.shape[1] // self.patch
-        gridded = states[-1].ndim == 4
-        last = self._as_map(states[-1] if gridded else out.last_hidden_state, *shape)
-        summary = (
-            last.mean(axis=(0, 1)) if gridded else out.last_hidden_state[0, 0].float().cpu().numpy()
-        )
+        shape = picture.shape[0] // self._stride, picture.shape[1] // self._stride
+        has_tokens = states[-1].ndim == 3
+        last = self._as_map(out.last_hidden_state if has_tokens else states[-1], *shape)
+        if has_tokens and (first_token or self.family in _WITH_CLASS_TOKEN):
+            summary = out.last_hidden_state[0, 0].float().cpu().numpy()
+        else:
+            summary = last.mean(axis=(0, 1))
         return self._as_map(states[len(states) * 3 // 4], *shape), last, summary
 
 
@@ -83,52 +136,55 @@ def _chosen_device(device: str) -> str:
     return device
 
 
-def _from_hub_or_folder(name: str, device: str) -> tuple[Any, set[str]]:
-    """The network, and the names of the weights that it lacks and has drawn at random."""
-    import torch
-    from transformers import AutoModel, logging
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without transformers' progress bars, or its warning that a classifier's head is unused."""
+    from transformers import logging
 
     level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()  # Leaving out a classifier's own head is no news.
+    logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        network, report = AutoModel.from_pretrained(
-            name,
-            use_safetensors=True,
-            trust_remote_code=False,
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
-        network = getattr(network, "vision_model", network).eval().to(device)
-    except (OSError, ValueError, RuntimeError) as error:
-        fault = str(error).splitlines()[0]
-        raise InputError(f"cannot load the backbone {name!r}: {fault}") from error
+        yield
     finally:
         logging.set_verbosity(level)
         if bars:
             logging.enable_progress_bar()
+
+
+def _network_in(checkpoint: Checkpoint) -> tuple[Any, set[str]]:
+    """The network, and the names of the weights that the checkpoint lacks."""
+    import torch
+    from transformers import AutoModel
+
+    with _quietly():
+        network, report = AutoModel.from_pretrained(
+            checkpoint.folder,
+            use_safetensors=True,
+            trust_remote_code=False,
+            local_files_only=True,
+            dtype=torch.float32,
+            output_loading_info=True,
+        )
+    return getattr(network, "vision_model", network).eval(), set(report["missing_keys"])
+
+
+def _check_network(network: Any, missing: set[str]) -> None:
     if network.main_input_name != "pixel_values":
-        raise InputError(f"the backbone {name!r} does not take pictures")
-    return network, set(report["missing_keys"])
+        raise InputError("it does not take pictures")
+    own = network.state_dict().keys() & {name.removeprefix("vision_model.") for name in missing}
+    if needed := sorted(name for name in own if not any(u in name for u in _UNUSED_WEIGHTS)):
+        raise InputError(
+            f"it lacks {counted(len(needed), 'weight')}, which would be random: {some_of(needed)}"
+        )
 
 
-def _normalisation(name: str) -> tuple[Floats, Floats]:
-    from transformers.image_processing_base import ImageProcessingMixin
-
-    try:
-        processor = ImageProcessingMixin.get_image_processor_dict(name)[0]
-    except OSError:
-        processor = {}
-    mean, deviation = processor.get("image_mean") or _MEAN, processor.get("image_std") or _DEVIATION
-    return np.array(mean, np.float32), np.array(deviation, np.float32)
-
-
-def _halve(network: Any) -> bool:
-    """Cast the products' weights once, if the processor multiplies bfloat16 itself."""
+def _cast_to_bfloat16(network: Any) -> bool:
+    """Cast the weights of the matrix products, if the processor multiplies bfloat16 natively."""
     import torch
 
-    abilities = torch.cpu.get_capabilities()
-    if not (abilities.get("avx512_bf16") or abilities.get("amx_bf16")):
+    capabilities = torch.cpu.get_capabilities()
+    if not (capabilities.get("avx512_bf16") or capabilities.get("amx_bf16")):
         return False
     for module in network.modules():
         if isinstance(module, torch.nn.Linear | torch.nn.Conv2d):
@@ -137,21 +193,34 @@ def _halve(network: Any) -> bool:
 
 
 @cache
-def _load(name: str, device: str, exact: bool) -> Backbone:
-    if not (find_spec("torch") and find_spec("transformers")):
-        raise InputError("the recipe deep needs the extra 'deep': pip install 'covdesc[deep]'")
+def _has_extra() -> bool:
+    return bool(find_spec("torch") and find_spec("transformers"))
+
+
+@cache
+def _locate(name: str, revision: str | None) -> Checkpoint:
+    with _quietly():
+        return find_checkpoint(name, revision)
+
+
+@cache
+def _load(checkpoint: Checkpoint, device: str, exact: bool) -> Backbone:
     device = _chosen_device(device)
-    network, missing = _from_hub_or_folder(name, device)
-    mean, deviation = _normalisation(name)
-    digest = hashlib.sha256(mean.tobytes() + deviation.tobytes())
-    for key, tensor in network.state_dict().items():
-        if key not in missing and tensor.is_floating_point():
-            digest.update(tensor.cpu().numpy().tobytes())
-    halved = device == "cpu" and not exact and _halve(network)
-    return Backbone(network, device, mean, deviation, digest.hexdigest(), halved)
+    network, missing = _network_in(checkpoint)
+    _check_network(network, missing)
+    digest = checkpoint.digest(network.base_model_prefix)
+    bfloat16 = device == "cpu" and not exact and _cast_to_bfloat16(network)
+    mean, std = checkpoint.normalisation()
+    return Backbone(network.to(device), device, checkpoint, mean, std, digest, bfloat16)
 
 
-def load_backbone(name: str, device: str, exact: bool) -> Backbone:
+def load_backbone(name: str, revision: str | None, device: str, exact: bool) -> Backbone:
     """From the Hugging Face hub or a folder, once. Only safetensors weights, and no remote code."""
+    if not _has_extra():
+        raise InputError("the recipe deep needs the extra 'deep': pip install 'covdesc[deep]'")
     with _loading:
-        return _load(name, device, exact)
+        try:
+            return _load(_locate(name, revision), device, exact)
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
+            fault = str(error).strip().splitlines()[0]
+            raise InputError(f"cannot load the backbone {name!r}: {fault}") from error

@@ -1,23 +1,21 @@
 """A pretrained network's feature maps as channels, beside those of `Texture`."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
 
 from covdesc._errors import InputError
-from covdesc._stage import setting
+from covdesc._stage import Migration, adding, setting
 from covdesc._types import Floats
-from covdesc.features.backbones import Backbone, load_backbone
+from covdesc.features.backbones import FAMILIES, Backbone, load_backbone
+from covdesc.features.checkpoints import DEFAULT_BACKBONE
 from covdesc.features.maps import FeatureMap, Pooling
 from covdesc.features.texture import ANY_ANGLE, DEFECTS, Texture
 from covdesc.media.resizing import resize
-
-_LEAST_SIDE = 224
-_LONGEST_ASPECT = 4
 
 _RIDGE = 0.03
 """A layer has few more samples than channels."""
@@ -56,11 +54,12 @@ class Pretrained(Texture, frozen=True):
     """
 
     weightings: ClassVar[tuple[dict[str, float], ...]] = _WEIGHTINGS
-    portable: ClassVar[tuple[str, ...]] = ("backbone", "device")
+    version: ClassVar[int] = 2
+    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(revision=None, first_token=True)}
+    portable: ClassVar[tuple[str, ...]] = ("backbone", "revision", "device")
 
-    backbone: Annotated[str, setting("a Hugging Face model's name or folder")] = (
-        "facebook/dinov2-base"
-    )
+    backbone: Annotated[str, setting("a Hugging Face model's name or folder")] = DEFAULT_BACKBONE
+    revision: Annotated[str, setting("the backbone's commit on the hub")] | None = None
     weights: Annotated[str, setting("digest of the backbone's weights")] | None = None
     device: Annotated[str, setting("auto, cpu or cuda")] = "auto"
     exact: Annotated[bool, setting("use float32 even where bfloat16 is 3 times as fast")] = False
@@ -68,13 +67,20 @@ class Pretrained(Texture, frozen=True):
         224
     )
     channels: Annotated[int, setting("channels that a layer is projected to", 2, 512)] = 127
+    first_token: Annotated[
+        bool, setting("summarise by the first token, even if that is no class token")
+    ] = False
 
     def saved(self) -> dict[str, object]:
         return super().saved() | {"device": "auto"}  # The device belongs to the machine.
 
+    def updated(self, changes: dict[str, Any]) -> Self:
+        moved = changes.get("backbone", self.backbone) != self.backbone
+        return super().updated(({"revision": None} if moved else {}) | changes)
+
     def _network(self) -> Backbone:
-        network = load_backbone(self.backbone, self.device, self.exact)
-        if self.weights not in (None, network.identity):
+        network = load_backbone(self.backbone, self.revision, self.device, self.exact)
+        if self.weights and not network.has_weights(self.weights):
             raise InputError(
                 f"the backbone {self.backbone!r} has other weights than it had in training"
             )
@@ -84,16 +90,19 @@ class Pretrained(Texture, frozen=True):
         self._network()
 
     def settled(self, typical_side: float) -> Self:
-        return replace(super().settled(typical_side), weights=self._network().identity)
+        network = self._network()
+        if network.family not in FAMILIES:
+            raise InputError(
+                f"the backbone {self.backbone!r} is of the family {network.family}, which is not "
+                f"supported; choose from {', '.join(FAMILIES)}"
+            )
+        pins = {"weights": network.digest, "revision": network.checkpoint.revision}
+        return replace(super().settled(typical_side), **pins)
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
-        network, (height, width, _) = self._network(), media.shape
-        side = min(self.side, max(_LEAST_SIDE, math.sqrt(height * width)))
-        stretch = math.sqrt(min(max(height / width, 1 / _LONGEST_ASPECT), _LONGEST_ASPECT))
-        rows, columns = (
-            max(1, round(side * s / network.patch)) * network.patch for s in (stretch, 1 / stretch)
-        )
-        inner, last, summary = network(resize(media, rows, columns))
+        network = self._network()
+        shape = network.input_shape(*media.shape[:2], self.side)
+        inner, last, summary = network(resize(media, *shape), self.first_token)
         inner, last = _of_one_length(inner), _of_one_length(last)
         plain = {"summary": summary, "last/mean": last.mean(axis=(0, 1))}
         for name, layer, vectors in ("inner", inner, {}), ("last", last, plain):

@@ -57,6 +57,12 @@ class Cubes(Reader, frozen=True):
             "function": identity_of(self.function) if callable(self.function) else self.function
         }
 
+    def updated(self, changes: dict[str, Any]) -> Self:
+        changed, function = super().updated(changes), self.saved()["function"]
+        if changed.saved()["function"] != function:
+            raise InputError(f"the model was trained with another function: {function}")
+        return changed
+
     @property
     def cacheable(self) -> bool:
         return self.function is None

@@ -1,6 +1,6 @@
 """A trained model."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice
 from typing import Any
@@ -72,6 +72,10 @@ class Model:
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return Model, (self.recipe, self.arrays, self.summary)
+
+    def with_portable(self, settings: Mapping[str, Any]) -> "Model":
+        """This model with other settings for reading items, or for finding what it refers to."""
+        return Model(self.recipe.with_portable(settings), self.arrays, self.summary)
 
     def _answer(self, item: Item, chances: Floats, novelty: float) -> Prediction:
         order, rule = np.argsort(-chances, kind="stable"), self.summary.inspection

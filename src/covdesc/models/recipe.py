@@ -6,11 +6,10 @@ from difflib import get_close_matches
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
-from covdesc._stage import Stage
+from covdesc._stage import AUTO, Stage, make_stage, parsed_settings
 from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
 from covdesc.encoding.encoder import Encoder
@@ -21,8 +20,6 @@ from covdesc.media.sources import Kind, Source
 from covdesc.models.catalogue import DEFAULT_PRESETS, PRESETS, STAGES
 from covdesc.regions.grids import Regions
 from covdesc.spd._stack import Stack
-
-AUTO = "auto"
 
 
 @dataclass(frozen=True)
@@ -56,6 +53,21 @@ class Recipe:
             flat |= {role: kind, **msgspec.structs.asdict(stage)}
         return flat
 
+    def with_portable(self, settings: Mapping[str, Any]) -> "Recipe":
+        """This recipe with new values for settings that a trained model can change."""
+        stages = {role: stage for role, _, stage in self.stages()}
+        portable = [key for stage in stages.values() for key in stage.portable]
+        for key in (key for key in settings if key not in portable):
+            raise InputError(
+                f"{key!r} is not a setting that a trained {self.name} model can change; "
+                f"it takes {', '.join(portable)}"
+            )
+        changed: dict[str, Any] = {
+            role: stage.updated(parsed_settings(type(stage), settings))
+            for role, stage in stages.items()
+        }
+        return Recipe(self.name, **changed)
+
     def purpose(self, what: str) -> str | None:
         """Names something that depends on all but the head, for the cache; None if nothing can."""
         stages = self.reader, self.features, self.regions, self.encoder
@@ -75,31 +87,6 @@ def stage_class(role: str, kind: object) -> type[Stage]:
     if not isinstance(kind, str) or kind not in STAGES[role]:
         raise InputError(f"unknown {role} {kind!r}; choose from {', '.join(STAGES[role])}")
     return STAGES[role][kind]
-
-
-def make_stage(stage: type[Stage], settings: Mapping[str, Any]) -> Any:
-    """A stage from those of `settings` that it has. Text counts as the number that it spells."""
-    values = {}
-    for field in msgspec.structs.fields(stage):
-        if field.name in settings:
-            value = settings[field.name]
-            value = value.item() if isinstance(value, np.generic) else value
-            if isinstance(value, str) and value == AUTO and field.default is None:
-                value = None
-            if value is not None and "tuple[" in str(field.type):
-                value = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
-            try:
-                values[field.name] = msgspec.convert(_spelt_out(value), field.type, strict=False)
-            except msgspec.ValidationError as error:
-                fault = str(error).replace("`", "").replace(" | null", " or auto")
-                raise InputError(f"bad setting {field.name}={value!r}: {fault}") from error
-    return stage(**values)
-
-
-def _spelt_out(value: Any) -> Any:
-    """Numbers as people type them, such as .5, which JSON's grammar does not allow."""
-    bare = isinstance(value, str) and value[:1] == "." and value[1:].isdigit()
-    return f"0{value}" if bare else value
 
 
 def make_recipe(

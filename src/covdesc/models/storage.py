@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -107,7 +106,7 @@ def _build(header: _Header, tensors: Arrays) -> Model:
         stage = stage_class(role, saved.kind)
         if saved.version > stage.version:
             raise _newer(header)
-        stages[role] = msgspec.convert(saved.settings, stage)
+        stages[role] = stage.restored(saved.settings, saved.version)
     arrays: dict[str, Arrays] = {owner: {} for owner in _OWNERS}
     for key, tensor in tensors.items():
         owner, _, name = key.partition("/")
@@ -128,20 +127,6 @@ def _build(header: _Header, tensors: Arrays) -> Model:
     return model
 
 
-def _with_portable(model: Model, settings: Mapping[str, Any]) -> Model:
-    stages = {role: stage for role, _, stage in model.recipe.stages()}
-    for key, value in settings.items():
-        role = next((role for role, stage in stages.items() if key in stage.portable), None)
-        if role is None:
-            raise InputError(
-                f"{key!r} is not a setting that a trained {model.recipe.name} model can change"
-            )
-        before, stages[role] = stages[role], msgspec.structs.replace(stages[role], **{key: value})
-        if callable(value) and stages[role].saved() != before.saved():
-            raise InputError(f"the model was trained with another {key}: {before.saved()[key]}")
-    return Model(replace(model.recipe, **stages), model.arrays, model.summary)  # type: ignore[arg-type]
-
-
 def load_model(path: PathLike, settings: Mapping[str, Any] | None = None) -> Model:
     """`settings` gives again what a file holds only the identity of: a function, or a backbone."""
     try:
@@ -151,4 +136,4 @@ def load_model(path: PathLike, settings: Mapping[str, Any] | None = None) -> Mod
         raise ModelFileError(f"{path} {error}") from error.__cause__
     except (InputError, msgspec.DecodeError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid model: {error}") from error
-    return _with_portable(model, settings) if settings else model
+    return model.with_portable(settings) if settings else model

@@ -12,13 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from covdesc._errors import InputError
 from covdesc._runtime.pool import imap, limit_threads, serial_blas
 from covdesc._seeds import seed_of
+from covdesc._stage import make_stage
 from covdesc._types import Floats
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import Encoder, encode
 from covdesc.encoding.kmeans import Start
 from covdesc.encoding.sampling import sample_covariances
 from covdesc.features.maps import Pooling
-from covdesc.models.recipe import make_stage, stage_class
+from covdesc.models.recipe import stage_class
 from covdesc.spd._stack import Stack, checked_list
 from covdesc.stages._base import NonTabularEstimator
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from covdesc._errors import InputError
 from covdesc._runtime.pool import limit_threads
 from covdesc._seeds import seed_of
+from covdesc._stage import make_stage
 from covdesc._types import Array, Floats
 from covdesc.data.items import column
 from covdesc.encoding.descriptors import Descriptors
@@ -20,7 +21,6 @@ from covdesc.heads.fitting import fit_head
 from covdesc.heads.machine import Machine
 from covdesc.heads.scaling import Scaling
 from covdesc.heads.svm import Svm
-from covdesc.models.recipe import make_stage
 from covdesc.spd._layout import vectorised
 from covdesc.spd._stack import Matrices
 
