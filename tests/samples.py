@@ -46,11 +46,14 @@ def write_clip(path, frames, rate=10, codec=None, turn=None, crf="4", **options)
     codecs = {".webm": "libvpx-vp9", ".avi": "mpeg4", ".gif": "gif"}
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", container_options=options) as container:
-        stream = container.add_stream(
-            codec or codecs.get(path.suffix, "libx264"), rate, options={"crf": crf}
+        codec = codec or codecs.get(path.suffix, "libx264")
+        quality = {"crf": crf} if codec.startswith("lib") else {}
+        stream = container.add_stream(codec, rate, options=quality)
+        stream.codec_context.height, stream.codec_context.width = frames[0].shape
+        stream.codec_context.pix_fmt, stream.codec_context.bit_rate = (
+            "gray" if path.suffix == ".gif" else "yuv420p",
+            4_000_000,
         )
-        stream.height, stream.width = frames[0].shape
-        stream.pix_fmt, stream.bit_rate = "gray" if path.suffix == ".gif" else "yuv420p", 4_000_000
         if turn:
             stream.set_display_rotation(turn[0], hflip=turn[1])
         for frame in frames:
@@ -65,7 +68,10 @@ def write_deep_clip(path, frames, layout="gray16le"):
     """A lossless clip of uint16 frames."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", 25)
-        (stream.height, stream.width), stream.pix_fmt = frames[0].shape, layout
+        (stream.codec_context.height, stream.codec_context.width), stream.codec_context.pix_fmt = (
+            frames[0].shape,
+            layout,
+        )
         for frame in frames:
             pixels = np.ascontiguousarray(frame)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "gray16le")))

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from covdesc._errors import (
+    ClusterError,
     ConvergenceWarning,
     CovdescError,
     InputError,
@@ -33,6 +34,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Classifier",
+    "ClusterError",
     "ConvergenceWarning",
     "CovdescError",
     "Dataset",

@@ -25,5 +25,9 @@ class OutputError(CovdescError, OSError):
     """A file cannot be written."""
 
 
+class ClusterError(CovdescError, OSError):
+    """A Dask cluster has lost its scheduler or all its workers."""
+
+
 class ConvergenceWarning(UserWarning):
     """An iteration stopped before it reached its tolerance."""

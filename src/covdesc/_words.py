@@ -1,6 +1,6 @@
 """Small helpers for the wording of messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 
 def counted(count: int, noun: str) -> str:
@@ -11,6 +11,13 @@ def counted(count: int, noun: str) -> str:
 def some_of(things: Iterable[object], most: int = 3) -> str:
     names = [str(thing) for thing in things]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
+
+
+def how_to_set(settings: Mapping[str, object]) -> str:
+    """Some settings as they are given on the command line and in Python."""
+    options = " ".join(f"--set {key}={value}" for key, value in settings.items())
+    pairs = ", ".join(f"{key!r}: {value}" for key, value in settings.items())
+    return f"{options}, or settings={{{pairs}}}"
 
 
 def percent(share: float | None) -> str:

@@ -29,6 +29,8 @@ def read(tmp_path, content):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         CLEAN.replace("/", "\\"),
+        CLEAN.replace("path,label,group", "File Name,Class,group"),
+        CLEAN.replace("path,label,group", "image_path,category,group"),
         "Tiles, batch 7,,\n,,\n"
         + CLEAN.replace("path,label", " Path ,LABEL").replace("x\n", "x\n\n,,\n"),
         'notes,group,"label",path\n"a, b\nc",x,"007",a/1.png\n,y,NA,a/é.png,,',
@@ -45,7 +47,10 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, text):
     [
         (CLEAN.encode("cp1252"), "CSV UTF-8"),
         (CLEAN.encode("utf-16"), "CSV UTF-8"),
-        ("file,class\na.png,x\n", "needs a header"),
+        ("where,what\na.png,x\n", "needs a header"),
+        ("file,image,class\na.png,b.png,x\n", "'file' and 'image'; name one of them 'path'"),
+        ("path,label\na.png,x\nb.png,#N/A\n", "line 3: the label is #N/A"),
+        ("path;label\na;0,13\nb;2,7\nc;1,91\n", "look like measurements"),
         ("path,label\n", "lists no files"),
         ("path,label\na.png,x\nb.png,\n", "line 3: the label is empty"),
         ("path,label\na,b.png,x\n", "line 2: more cells"),
@@ -56,6 +61,18 @@ def test_a_manifest_as_spreadsheets_save_it(tmp_path, text):
 def test_an_ambiguous_manifest_gets_its_cause(tmp_path, content, message):
     with pytest.raises(CovdescError, match=message):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("header", ["Groups", "group_id", "Specimen", "Sample ID", "serial no."])
+def test_a_synonym_for_group_is_never_ignored(tmp_path, header):
+    text = f"path,label,{header}\na,x,1\nb,x,1\nc,y,2\n"
+    assert read(tmp_path, text).groups.tolist() == ["1", "1", "2"]
+
+
+def test_unused_columns_are_named(tmp_path, caplog):
+    data = read(tmp_path, "path,label,class,Wafer,sample\na,x,p,1,7\nb,y,q,1,8\n")
+    assert (data.labels.tolist(), data.groups) == (["x", "y"], None)
+    assert "class, wafer, sample; if one tells specimens apart, name it 'group'" in caplog.text
 
 
 def test_rows_without_a_group_stand_alone(tmp_path):

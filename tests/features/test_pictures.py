@@ -99,9 +99,9 @@ def test_oriented_responses_match_scipy(shape):
 def test_texture_parts_have_the_symmetry_that_they_claim(model_file, move, keeps_upright):
     describer = covdesc.load(model_file).model_.describer
     picture = samples.surface("streaked", 0, (64, 96))
-    before, after = (describer.parts_of(covdesc.read_image(p)) for p in (picture, move(picture)))
-    for name in before:
-        same = np.allclose(before[name], after[name], atol=0.03)
+    before, after = (describer.of_media(covdesc.read_image(p)) for p in (picture, move(picture)))
+    for name, columns in zip(before.parts, before.columns(), strict=True):
+        same = np.allclose(before.values[:, columns], after.values[:, columns], atol=0.03)
         assert same == (keeps_upright or "upright" not in name), name
 
 

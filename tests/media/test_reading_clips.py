@@ -112,6 +112,55 @@ def test_a_folder_of_clips_trains_and_answers_along_a_long_one(tmp_path, run):
     )
 
 
+@pytest.mark.parametrize("layout", ["gray16le", "gray10le", "yuv420p12le"])
+def test_deep_clips_keep_their_depth(tmp_path, layout):
+    thermal = CLIP.astype(np.uint16) * 4 + 7700
+    path = samples.write_deep_clip(tmp_path / "a.mkv", thermal, layout)
+    error = abs(read(path, rate=None) * 65535 - thermal).max()
+    assert error < (0.01 if layout == "gray16le" else 70)
+    assert abs(read(path, rate=None, full_depth=False) * 65535 - thermal).max() > 100
+
+
+def test_signed_clips_train_with_the_advised_setting():
+    clips, labels = samples.drifts(3)
+    signed = [clip.astype(np.int16) * 8 - 1020 for clip in clips]
+    model = covdesc.Classifier("video", settings={"white": 1020}).fit(signed, labels)
+    assert model.settings_["black"] == -1020
+    assert_allclose(read(signed[0], white=1020, black=-1020), read(clips[0]), atol=1e-6)
+
+
+@pytest.mark.parametrize("tail", [b"\0" * 500, b"<!-- served in 3 ms -->\n", b"\x1a", b",!;"])
+def test_bytes_after_a_gif_are_ignored(tmp_path, tail):
+    frames = [Image.fromarray(frame) for frame in CLIP]
+    frames[0].save(
+        path := tmp_path / "a.gif", save_all=True, append_images=frames[1:], duration=100
+    )
+    expected = read(path)
+    path.write_bytes(path.read_bytes() + tail)
+    assert_allclose(read(path), expected)
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".avi"])
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path, suffix):
+    path = samples.write_clip(tmp_path / f"a{suffix}", CLIP)
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    assert len(read(path)) == len(CLIP)
+
+
+def test_an_unknown_codec_gets_its_cause(tmp_path):
+    path = samples.write_clip(tmp_path / "a.avi", CLIP)
+    path.write_bytes(path.read_bytes().replace(b"FMP4", b"QQQQ"))
+    with pytest.raises(MediaError, match="unknown codec"):
+        read(path)
+
+
+def test_our_own_mistake_is_not_blamed_on_the_file(tmp_path, monkeypatch):
+    path = samples.write_clip(tmp_path / "a.mp4", CLIP)
+    monkeypatch.setattr(av, "open", lambda file: None)
+    with pytest.raises(TypeError):
+        read(path)
+
+
 def test_a_real_clip(real_data):
     path = real_data / "ucsd-traffic/video/cctv052x2004080516x01638.avi"
     with av.open(path) as container:

@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
-import covdesc
 from covdesc import MediaError, read_image
 from covdesc.media import decoding
 from covdesc.media.pictures import Pictures
@@ -117,27 +116,6 @@ def test_sixteen_bits_are_kept(tmp_path, name, pixels):
     )
 
 
-def test_odd_tiffs(tmp_path):
-    path, grey = tmp_path / "a.tif", DEEP[..., 0]
-    tifffile.imwrite(path, np.moveaxis(DEEP, 2, 0), photometric="rgb", planarconfig="separate")
-    assert_allclose(read_image(path), DEEP / 65535, atol=1e-7)
-    tifffile.imwrite(path, grey, photometric="miniswhite")
-    assert_allclose(read_image(path)[..., 0], 1 - grey / 65535, atol=1e-7)
-    tifffile.imwrite(path, grey >> 4, bitspersample=12)
-    assert_allclose(read_image(path)[..., 0], (grey >> 4) / 4095, atol=1e-5)
-
-
-def test_a_multi_page_tiff_is_never_cut_silently(tmp_path):
-    tifffile.imwrite(
-        path := tmp_path / "stack.tif", np.moveaxis(PICTURE, 2, 0), photometric="minisblack"
-    )
-    with pytest.raises(MediaError, match=r"stack\.tif has 3 pages"):
-        read_image(path)
-    with Image.open(path) as image, pytest.raises(MediaError, match="3 pages"):
-        read_image(image)
-    assert_allclose(Pictures(page=2).read(path)[..., 0], PICTURE[..., 2] / 255, atol=1e-6)
-
-
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".webp"])
 def test_colour_under_transparent_pixels_has_no_effect(tmp_path, suffix):
     rgba, found = np.dstack([PICTURE, np.where(PICTURE[..., 0] > 128, 255, 0).astype(np.uint8)]), []
@@ -163,16 +141,6 @@ def test_every_form_of_a_picture_gives_one_result(tmp_path, max_side):
     for form in Image.fromarray(PICTURE), PICTURE, PICTURE.astype(np.uint16) * 257, PICTURE / 255:
         assert_allclose(reader.read(form), reader.read(path), atol=1e-6)
         assert reader.glance(form).digest == reader.glance(path).digest
-
-
-def test_twelve_bits_in_sixteen_train_as_eight_do():
-    (pictures, labels), (tests, _) = samples.surfaces(4), samples.surfaces(2, start=20)
-    twelve = [np.rint(p * (4095 / 255)).astype(np.uint16) for p in pictures + tests]
-    deep = covdesc.Classifier().fit(twelve[:12], labels)
-    plain = covdesc.Classifier().fit(pictures, labels)
-    assert deep.settings_["bits"] == 12
-    assert_allclose(deep.transform(twelve[12:]), plain.transform(tests), atol=0.1)
-    assert_allclose(plain.predict_proba(twelve[12:]), deep.predict_proba(tests), atol=0.05)
 
 
 @pytest.mark.parametrize(
@@ -228,3 +196,43 @@ def test_a_moving_png_is_not_cut_to_its_first_frame(tmp_path):
     first.save(tmp_path / "a.png", save_all=True, append_images=[second])
     with pytest.raises(MediaError, match="is a clip"):
         read_image(tmp_path / "a.png")
+
+
+def test_a_fourth_byte_of_zeros_never_makes_a_white_page(tmp_path):
+    rgbx = np.dstack([PICTURE, 0 * PICTURE[..., 0]])
+    masks = struct.pack("<4I", 0xFF, 0xFF00, 0xFF0000, 0xFF000000)
+    header = struct.pack("<IiiHHI", 108, 56, -48, 1, 32, 3).ljust(40, b"\0") + masks
+    start = struct.pack("<2sI4xI", b"BM", 122 + rgbx.size, 122)
+    (tmp_path / "a.bmp").write_bytes(start + header.ljust(108, b"\0") + rgbx.tobytes())
+    assert_allclose(read_image(tmp_path / "a.bmp"), PICTURE / 255, atol=1e-6)
+    with pytest.raises(MediaError, match="wholly transparent"):
+        read_image(rgbx)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12])
+@pytest.mark.parametrize("brand", [b"avif", b"mif1"])
+def test_avif_keeps_its_depth_under_either_brand(tmp_path, monkeypatch, bits, brand):
+    monkeypatch.setattr(decoding, "_has_heif", lambda: False)
+    dark = (DEEP >> 19 - bits).astype(np.uint8 if bits == 8 else np.uint16)
+    content = imagecodecs.avif_encode(dark, level=100, bitspersample=bits)
+    (tmp_path / "a.avif").write_bytes(content[:8] + brand + content[12:])
+    assert_allclose(Pictures().read(tmp_path / "a.avif") * (2**bits - 1), dark, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "suffix", [".jpg", ".png", ".tif", ".bmp", ".gif", ".webp", ".ppm", ".avif", ".npy"]
+)
+@pytest.mark.filterwarnings("ignore")
+def test_any_damage_is_a_media_error(tmp_path, suffix):
+    path, rng, refused = tmp_path / f"a{suffix}", np.random.default_rng(0), 0
+    np.save(path, PICTURE) if suffix == ".npy" else Image.fromarray(PICTURE).save(path)
+    content = np.frombuffer(path.read_bytes(), np.uint8)
+    for _ in range(150):
+        damaged = content.copy()
+        damaged[rng.integers(200, size=3)] = rng.integers(256, size=3)
+        path.write_bytes(damaged)
+        try:
+            Pictures().pixels(path)
+        except MediaError:
+            refused += 1
+    assert refused

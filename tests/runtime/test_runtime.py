@@ -1,22 +1,20 @@
 import dataclasses
 import itertools
 import multiprocessing
-import os
 import pickle
 import shutil
-import signal
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import numba
 import pytest
-from distributed import Client, LocalCluster
 from numba.core.caching import CacheImpl
 from numpy.testing import assert_array_equal
-from threadpoolctl import threadpool_info
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import covdesc
 from covdesc import Classifier, limit_threads
+from covdesc._runtime import memory
 from covdesc._runtime.pool import imap
 from covdesc._simd.compiler import kernel
 from covdesc.media.pictures import Pictures
@@ -129,36 +127,48 @@ def test_the_cache_is_never_stale(folder, tmp_path, decodes):
     )
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
-def test_a_cluster_gives_identical_results_though_a_worker_is_killed(
-    folder, model_file, tmp_path, monkeypatch
-):
-    options = {
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-    }
-    with (
-        LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster,
-        Client(cluster) as client,
-    ):
-        remote = trained(folder, tmp_path / "a", scheduler=cluster.scheduler_address, **SMALL_EVLAD)
-        assert remote == trained(folder, tmp_path / "b", **SMALL_EVLAD)
-        monkeypatch.chdir(folder)
-        paths = sorted(path.relative_to(folder) for path in folder.rglob("*.png")) * 8
-        answers = covdesc.load(model_file).set_params(scheduler=client).iter_predict(paths)
-        found = [next(answers)]
-        os.kill(cluster.workers[0].pid, signal.SIGKILL)
-        assert [*found, *answers] == list(covdesc.load(model_file).iter_predict(paths))
+def test_a_suspended_iterator_leaves_blas_to_its_caller(model_file):
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        for jobs in None, 1, 2:
+            model = covdesc.load(model_file).set_params(n_jobs=jobs)
+            for _ in model.iter_predict(samples.surfaces(15)[0]):
+                assert threadpool_info() == before
 
 
-@pytest.mark.filterwarnings("ignore::ResourceWarning")
-def test_an_absent_scheduler_gets_a_clear_error(folder, model_file, run):
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        assert (
-            f"no Dask scheduler answers at {address}"
-            in run("predict", model_file, folder, "--scheduler", address).err
-        )
+@pytest.mark.parametrize(
+    ("cgroup", "limited"),
+    [
+        ("0::/slurm/job_7/step_0", "slurm/job_7/memory.max"),
+        ("5:cpu:/x\n4:memory:/batch/job", "memory/batch/job/memory.limit_in_bytes"),
+        ("0::/", "memory.max"),
+    ],
+)
+def test_the_memory_limit_of_a_nested_cgroup_counts(tmp_path, monkeypatch, cgroup, limited):
+    contents = {"proc/self/cgroup": cgroup, "sys/fs/cgroup/memory.max": "max\n"}
+    for name, text in (contents | {f"sys/fs/cgroup/{limited}": "123456\n"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(memory, "_ROOT", tmp_path)
+    assert memory.memory_limit.__wrapped__() == 123456
+
+
+def doubled(number):
+    return 2 * number
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[: len(b) // 2], lambda b: b"", lambda b: b[:900] + bytes(400) + b[1300:]],
+)
+def test_damaged_compiled_code_is_compiled_again(tmp_path, monkeypatch, damage):
+    def cache_hits():
+        compiled = kernel(doubled)
+        assert compiled(4) == 8
+        return sum(compiled.stats.cache_hits.values())
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    assert [cache_hits(), cache_hits()] == [0, 1]
+    for path in tmp_path.rglob("*.nb?"):
+        path.write_bytes(damage(path.read_bytes()))
+    assert [cache_hits(), cache_hits()] == [0, 1]

@@ -6,7 +6,6 @@ appear whole or not at all and carry a checksum, so runs can share a folder or b
 
 import hashlib
 import os
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
@@ -18,6 +17,7 @@ from stat import S_ISREG
 import numpy as np
 import safetensors.numpy
 
+from covdesc._runtime.files import write_whole
 from covdesc._types import Arrays
 
 folder: ContextVar[Path | None] = ContextVar("cache", default=None)
@@ -64,13 +64,7 @@ def _store(entry: Path, arrays: Arrays) -> None:
     data = safetensors.numpy.save(
         {f"{i:04} {n}": np.ascontiguousarray(a) for i, (n, a) in enumerate(arrays.items())}
     )
-    draft = entry.with_suffix(f".{secrets.token_hex(8)}.part")
-    try:
-        entry.parent.mkdir(exist_ok=True)
-        draft.write_bytes(hashlib.sha256(data).digest() + data)
-        draft.replace(entry)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(entry, hashlib.sha256(data).digest() + data)
 
 
 def cached(purpose: str | None, compute: Callable[[], Arrays], source: object = None) -> Arrays:
@@ -81,11 +75,13 @@ def cached(purpose: str | None, compute: Callable[[], Arrays], source: object = 
     if (
         (root := folder.get()) is None
         or purpose is None
-        or not isinstance(source, str | os.PathLike | None)
+        or not isinstance(source, str | os.PathLike | bytes | None)
     ):
         return compute()
     digest = hashlib.sha256(_software() + purpose.encode())
-    path = source and Path(source)
+    if isinstance(source, bytes):
+        digest.update(source)
+    path = None if source is None or isinstance(source, bytes) else Path(source)
     before = None
     if path:
         with suppress(OSError):

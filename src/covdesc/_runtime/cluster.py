@@ -1,18 +1,22 @@
 """Running per-item work on Dask workers that see the same files, in place of threads."""
 
+import logging
 import pickle
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
 from covdesc import __version__
-from covdesc._errors import InputError
+from covdesc._errors import ClusterError, InputError
 from covdesc._runtime import cache
-from covdesc._runtime.pool import imap, limit_threads, serial_blas
+from covdesc._runtime.pool import imap, imap_in_rounds, limit_threads, serial_blas
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,7 +24,10 @@ R = TypeVar("R")
 client: ContextVar[Any] = ContextVar("client", default=None)
 
 _BATCH, _TASKS_AHEAD = 8, 3
-_CONNECT_SECONDS = 3
+_CONNECT_SECONDS, _POLL_SECONDS = 3, 1.0
+_WORKERS_SECONDS = 30.0
+"""Long enough for Dask to restart a worker that has died."""
+_LOST = "the connection to the Dask scheduler was lost"
 
 
 @contextmanager
@@ -39,8 +46,15 @@ def connected(scheduler: Any) -> Iterator[Any]:
         made = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}") from error
-    with made:
-        yield made
+    # Dask logs tracebacks when it loses its scheduler, which a `ClusterError` says in one line.
+    logger = logging.getLogger("distributed")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        with made:
+            yield made
+    finally:
+        logger.setLevel(level)
 
 
 def _revive(version: str, pickled: bytes) -> Any:
@@ -58,31 +72,71 @@ def _run(function: Callable[[T], R], batch: bytes, cache_folder: Path | None) ->
         cache.folder.reset(token)
 
 
+def _wait_for_workers(dask: Any, fault: str) -> None:
+    deadline = time.monotonic() + _WORKERS_SECONDS
+    while not _ask(dask, dask.nthreads):
+        if time.monotonic() > deadline:
+            raise ClusterError(fault)
+        time.sleep(_POLL_SECONDS / 10)
+
+
+def _ask(dask: Any, question: Callable[[], R]) -> R:
+    if dask.status != "running":
+        raise ClusterError(_LOST)
+    try:
+        return question()
+    except OSError as error:
+        raise ClusterError(_LOST) from error
+
+
+def _result(dask: Any, future: Any) -> Any:
+    """Dask itself would wait for ever for a new worker."""
+    from distributed import KilledWorker
+    from distributed.comm import CommClosedError
+
+    while True:
+        try:
+            return future.result(timeout=_POLL_SECONDS)
+        except TimeoutError:
+            _wait_for_workers(dask, "the Dask scheduler has lost all its workers")
+        except KilledWorker as error:
+            raise ClusterError(
+                "Dask workers keep dying on one batch, perhaps for memory"
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise ClusterError(_LOST) from error
+
+
 def _on_cluster(dask: Any, function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     import cloudpickle
 
-    try:
-        dask.wait_for_workers(1, timeout=10 * _CONNECT_SECONDS)
-    except TimeoutError as error:
-        raise InputError("the Dask scheduler has no workers") from error
+    def submit(*call: Any) -> Any:
+        return _ask(dask, partial(dask.submit, *call, pure=False))
+
+    _wait_for_workers(dask, "the Dask scheduler has no workers")
     # A task, not scattered data, so that the scheduler can make it again if a worker dies.
-    shared = dask.submit(_revive, __version__, cloudpickle.dumps(function), pure=False)
+    shared = submit(_revive, __version__, cloudpickle.dumps(function))
     pending: deque[Any] = deque()
-    ahead = _TASKS_AHEAD * sum(dask.nthreads().values())
+    ahead = _TASKS_AHEAD * sum(_ask(dask, dask.nthreads).values())
     try:
         while batch := list(islice(items, _BATCH)):
-            pending.append(
-                dask.submit(_run, shared, pickle.dumps(batch), cache.folder.get(), pure=False)
-            )
+            pending.append(submit(_run, shared, pickle.dumps(batch), cache.folder.get()))
             if len(pending) >= ahead:
-                yield from pending.popleft().result()
+                yield from _result(dask, pending.popleft())
         while pending:
-            yield from pending.popleft().result()
+            yield from _result(dask, pending.popleft())
     finally:
-        dask.cancel([shared, *pending])
+        for future in shared, *pending:
+            future.release()
 
 
-def spread(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def spread(function: Callable[[T], R], items: Iterable[T], in_rounds: bool = False) -> Iterator[R]:
     """`imap` for a pure function that can be pickled: on the cluster, if one is in use."""
-    dask = client.get()
-    return imap(function, items) if dask is None else _on_cluster(dask, function, iter(items))
+    if (dask := client.get()) is not None:
+        return _on_cluster(dask, function, iter(items))
+    return imap_in_rounds(function, items) if in_rounds else imap(function, items)
+
+
+def address_of(scheduler: Any) -> Any:
+    """What stands for a client in another process, since a client cannot be pickled."""
+    return getattr(getattr(scheduler, "scheduler", None), "address", scheduler)

@@ -1,6 +1,7 @@
 """Refusing a job that cannot fit."""
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -9,16 +10,31 @@ import numpy as np
 
 from covdesc._errors import InputError
 
+_ROOT = Path("/")
+
+
+def _cgroup_files() -> Iterator[Path]:
+    """The memory limits of this process's cgroup and of all above it, in versions 2 and 1."""
+    groups = {"/"}
+    with suppress(OSError):
+        lines = (_ROOT / "proc/self/cgroup").read_text("utf-8", "surrogateescape").splitlines()
+        entries = (line.split(":", 2) for line in lines)
+        groups |= {path for _, kinds, path in entries if not kinds or "memory" in kinds.split(",")}
+    for group in (Path(path.lstrip("/")) for path in groups):
+        for level in group, *group.parents:
+            yield _ROOT / "sys/fs/cgroup" / level / "memory.max"
+            yield _ROOT / "sys/fs/cgroup/memory" / level / "memory.limit_in_bytes"
+
 
 @cache
 def memory_limit() -> float:
-    """In bytes: the machine's memory, or the container's if that is less."""
+    """In bytes: the machine's memory, or a container's or a batch job's limit if that is less."""
     limits = [np.inf]
     with suppress(AttributeError, ValueError):
         limits.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
-    for name in "memory.max", "memory/memory.limit_in_bytes":
+    for path in _cgroup_files():
         with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text(encoding="ascii")))
+            limits.append(int(path.read_text(encoding="ascii")))
     return min(limits)
 
 

@@ -28,6 +28,7 @@ _WORKER = "covdesc"
 _TASKS_AHEAD = 4
 _TASK_SECONDS, _LONGEST_BATCH = 0.002, 16
 """Quick items go out in batches, since handing over a task takes as long as some of them."""
+_ROUND_SECONDS, _LONGEST_ROUND = 0.1, 256
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
@@ -158,6 +159,20 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
             # The garbage collector may close this from inside one of those very tasks.
             if not threading.current_thread().name.startswith(_WORKER):
                 wait(running)
+
+
+def imap_in_rounds(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """Like `imap`, but no work runs while it is suspended, so BLAS is the consumer's again."""
+    items = iter(items)
+
+    def one_round(first: T) -> Iterator[T]:
+        deadline = time.perf_counter() + _ROUND_SECONDS
+        yield first
+        while time.perf_counter() < deadline and (more := list(islice(items, 1))):
+            yield more[0]
+
+    for first in items:
+        yield from list(imap(function, islice(one_round(first), _LONGEST_ROUND)))
 
 
 def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:

@@ -25,8 +25,12 @@ class Resources:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
+        with limit_threads(self.n_jobs), self._cache_and_cluster():
+            yield
+
+    @contextmanager
+    def _cache_and_cluster(self) -> Iterator[None]:
         with ExitStack() as stack:
-            stack.enter_context(limit_threads(self.n_jobs))
             if self.cache is not None:
                 folder = Path(self.cache).absolute()
                 try:
@@ -46,12 +50,16 @@ class Resources:
         """Use them for the work behind an iterator, and not for its consumer's."""
 
         def produce() -> Any:
-            with self.in_use():
+            with self._cache_and_cluster():
                 yield from results
+
+        def advance() -> list[T]:
+            with limit_threads(self.n_jobs):
+                return list(islice(producer, 1))
 
         context, producer = copy_context(), produce()
         try:
-            while step := context.run(list, islice(producer, 1)):
+            while step := context.run(advance):
                 yield step[0]
         finally:
             context.run(producer.close)

@@ -12,9 +12,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import numba
 from numba import njit
 from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
+from covdesc._runtime.files import write_whole
 from covdesc._runtime.progress import log
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -34,16 +37,46 @@ def _announce_compiling() -> None:
     log.info("Compiling for this processor; later runs start at once")
 
 
-class _PackageCache(FunctionCache):  # type: ignore[misc]
-    """Goes stale when any kernel changes. Numba's own misses a callee in another file."""
+class _CheckedFiles:
+    """One file for each compiled form, with a checksum, since loading damaged code would crash.
 
+    It takes the place of Numba's index and data files, which are trusted as they are.
+    """
+
+    def __init__(self, folder: str, function_name: str) -> None:
+        self._folder, self._function_name = Path(folder), function_name
+
+    def _path(self, key: tuple[Any, ...]) -> Path:
+        signature_and_processor = hashlib.sha256(repr(key[:2]).encode()).hexdigest()[:16]
+        return self._folder / f"{self._function_name}.{signature_and_processor}.nbc"
+
+    def _checksum(self, key: tuple[Any, ...], content: bytes) -> bytes:
+        """It covers all kernels' source, as Numba's own stamp misses a callee in another file."""
+        origin = f"{key[:2]!r} {numba.__version__} {_digest_of_kernel_sources()}"
+        return hashlib.sha256(origin.encode() + content).digest()
+
+    def load(self, key: tuple[Any, ...]) -> Any:
+        stored = self._path(key).read_bytes()
+        checksum, content = stored[:32], stored[32:]
+        return pickle.loads(content) if checksum == self._checksum(key, content) else None
+
+    def save(self, key: tuple[Any, ...], compiled: Any) -> None:
+        content = dumps(compiled)
+        write_whole(self._path(key), self._checksum(key, content) + content)
+
+    def flush(self) -> None:
+        for path in self._folder.glob(f"{self._function_name}.*.nbc"):
+            path.unlink(missing_ok=True)
+
+
+class _PackageCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file._source_stamp = _digest_of_kernel_sources()
+        self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import all its implementations, which only compiling needs.
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
+        with suppress(OSError):
             if (compiled := self._load_overload(signature, context)) is not None:
                 return compiled
         _announce_compiling()

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -50,9 +51,16 @@ def _covdesc(
 def main() -> None:
     for stream in sys.stdout, sys.stderr:
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            # Windows would write a file or a pipe in its local code page.
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
+    # Left to find the arguments itself, Typer would expand even quoted wildcards on Windows.
+    # Commands expand them in paths alone.
+    arguments = sys.argv[1:]
+    if os.name == "nt":
+        arguments = [os.path.expanduser(word) for word in arguments]  # noqa: PTH111
     try:
-        app(prog_name="covdesc")
+        app(arguments, prog_name="covdesc")
     except (CovdescError, MemoryError, OSError) as error:
         from covdesc.cli.output import printable_lines
 

@@ -10,6 +10,8 @@ from typer import Argument, BadParameter, Exit, Option
 from covdesc.cli import options
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from covdesc import Detection, Detector
 
 _MOST_DRAWN = 12
@@ -22,19 +24,21 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
         raise BadParameter(f"{text!r} is not numbers between commas", param_hint=option) from error
 
 
-def _draw(detector: "Detector", results: list[tuple[Path, list["Detection"]]], path: Path) -> None:
+def _figure(
+    detector: "Detector", results: list[tuple[Path, list["Detection"]]], reading: dict[str, str]
+) -> "Figure":
     from covdesc import plot
-    from covdesc.plot._canvas import new_figure, plain, save
+    from covdesc.plot._canvas import new_figure, plain
 
     figure = new_figure(12, 4.4 * len(results))
     for (left, right), (scene, found) in zip(
         figure.subplots(len(results), 2, squeeze=False), results, strict=True
     ):
-        plot.detections(scene, found, ax=left).set_title(
+        plot.detections(scene, found, settings=reading, ax=left).set_title(
             plain(scene.name) + ("" if found else ": not found")
         )
         plot.distance_map(detector, scene, match=found[0] if found else None, ax=right)
-    save(figure, path)
+    return figure
 
 
 def detect(
@@ -66,7 +70,12 @@ def detect(
     draw: Annotated[
         Path | None, Option(metavar="FILE", help="Draw the boxes beside a map of distances.")
     ] = None,
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="How to read files: page, bits, black or white."),
+    ] = None,
     json: options.Json = False,
+    force: options.Force = False,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -80,7 +89,7 @@ def detect(
     from covdesc.data.walking import Walker, expand
 
     drawn: list[tuple[Path, list[Detection]]] = []
-    failed = False
+    failed, reading = False, options.parse_settings(settings)
 
     def records() -> Iterator[dict[str, Any]]:
         nonlocal failed
@@ -99,9 +108,10 @@ def detect(
     with working(jobs, quiet, streams=True):
         files = expand(scenes, "picture", Walker())
         if draw:
-            from covdesc.plot._canvas import check_target
+            from covdesc._runtime.files import check_outputs
+            from covdesc.plot._canvas import DETECTIONS, save
 
-            check_target(draw, [template, *files])
+            check_outputs([(draw, DETECTIONS)], [template, *files], force)
         search: dict[str, Any] = {
             "threshold": threshold,
             "top": top,
@@ -109,7 +119,7 @@ def detect(
             "overlap": overlap,
         }
         search |= {"box": _numbers(box, "--box"), "scales": _numbers(scales, "--scales")}
-        detector = Detector(template, rerank=rerank, channels=channels, **search)
+        detector = Detector(template, rerank=rerank, channels=channels, settings=reading, **search)
         if json:
             stream_json(records())
         else:
@@ -119,5 +129,5 @@ def detect(
         if draw and drawn:
             if len(drawn) > _MOST_DRAWN:
                 log.warning("Drawing only the first %d scenes", _MOST_DRAWN)
-            _draw(detector, drawn[:_MOST_DRAWN], draw)
+            save(_figure(detector, drawn[:_MOST_DRAWN], reading), draw, DETECTIONS, force)
     raise Exit(int(failed))

@@ -17,6 +17,7 @@ def embed(
     settings: options.Portable = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
+    force: options.Force = False,
     jobs: options.Jobs = None,
     cache: options.Cache = None,
     scheduler: options.Scheduler = None,
@@ -26,21 +27,21 @@ def embed(
 
     Files that cannot be read are named and left out, and the exit status is then 1.
     """
-    from covdesc._runtime.files import check_writable
+    from covdesc._runtime.files import check_outputs
     from covdesc._runtime.progress import log, track
     from covdesc._words import counted
     from covdesc.cli.output import working
     from covdesc.data.items import item_at
     from covdesc.data.walking import Walker, expand
-    from covdesc.models.embedding import write_embeddings
+    from covdesc.models.embedding import VECTORS, write_embeddings
     from covdesc.models.storage import load_model
 
-    check_writable(output, [model, *paths])
+    check_outputs([(output, VECTORS)], [model, *paths], force)
     with working(jobs, quiet, cache, scheduler):
         trained = load_model(model, options.parse_settings(settings))
         files = expand(paths, trained.recipe.reader.kind, Walker(include or (), exclude or ()))
         faults = write_embeddings(
-            trained, track(map(item_at, files), "Describing", len(files)), output
+            trained, track(map(item_at, files), "Describing", len(files)), output, force
         )
         log.info("Wrote %s to %s", counted(len(files) - faults, "vector"), output)
     raise Exit(int(faults > 0))

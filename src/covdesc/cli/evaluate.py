@@ -1,14 +1,18 @@
 """`covdesc evaluate`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import BadParameter, Option
 
 from covdesc.cli import options
 
 if TYPE_CHECKING:
     from covdesc.evaluation.scores import Evaluation
+
+
+_MOST_LISTED = 10
 
 
 def _print_scores(scores: "Evaluation") -> None:
@@ -17,7 +21,6 @@ def _print_scores(scores: "Evaluation") -> None:
     from covdesc._words import percent
     from covdesc.cli.output import print_table
 
-    print(f"Recipe {scores.recipe}, {scores.protocol}, {len(scores.items):,} scored\n")
     rows = [
         (name, percent(score), "95% interval " + " to ".join(map(percent, interval)))
         for name, score, interval in (
@@ -28,6 +31,11 @@ def _print_scores(scores: "Evaluation") -> None:
     if len(folds := scores.fold_accuracies) > 1:
         extremes = f"standard deviation; from {percent(min(folds))} to {percent(max(folds))}"
         rows.append(("Spread over folds", percent(stdev(folds)), extremes))
+    if whole := scores.with_copies:
+        rows.append(
+            ("Accuracy with the copies", percent(whole.accuracy), f"{len(whole.items):,} scored")
+        )
+        rows.append(("Balanced with the copies", percent(whole.balanced_accuracy), ""))
     print_table(rows, right=[1])
     print()
     table = [("Class", "Count", "Recall", "Precision", "Most often taken for")]
@@ -39,15 +47,55 @@ def _print_scores(scores: "Evaluation") -> None:
     print_table(table, right=[1, 2, 3])
 
 
-def _print_inspection(found: dict[str, Any]) -> None:
-    from covdesc._words import percent
-    from covdesc.cli.output import print_table
+def _print_inspection(summary: dict[str, Any]) -> None:
+    from covdesc._words import counted, percent
+    from covdesc.cli.output import print_table, printable
 
-    table = [(f"Passing {found['good']}", "Missed defects", "False rejects")]
-    for point in found["points"]:
-        table.append((point["name"], percent(point["missed"]), percent(point["false_rejects"])))
+    def row(title: str, found: dict[str, Any] | None) -> tuple[str, ...]:
+        if not found:
+            return title, "-", "none tested", ""
+        counts = f"{found['wrong']:,} of {counted(found['items'], 'item')}"
+        interval = "95% interval " + " to ".join(map(percent, found["interval"]))
+        return (
+            title,
+            percent(found["rate"]),
+            interval,
+            f"{counts}, from {counted(found['specimens'], 'specimen')}",
+        )
+
+    found, titles = (
+        summary["inspection"],
+        {"missed": "Missed defects", "false_rejects": "False rejects"},
+    )
+    rows = [row(title, found[key]) for key, title in titles.items()]
+    if whole := summary.get("with_copies"):
+        rows += [
+            row(f"{title} with the copies", whole["inspection"][key])
+            for key, title in titles.items()
+        ]
+    print_table(rows, right=[1])
+    if reasons := found["reject_reasons"]:
+        print("Good items failed as: " + ", ".join(f"{why} ({n:,})" for why, n in reasons.items()))
+    if passed := found["passed_defects"]:
+        print("\nDefects that passed", *map(printable, passed[:_MOST_LISTED]), sep="\n  ")
+        if passed[_MOST_LISTED:]:
+            print(f"  and {len(passed) - _MOST_LISTED:,} more, which --results lists")
+    if others := found["points"][1:]:
+        print()
+        table = [(point["name"], percent(point["false_rejects"])) for point in others]
+        print_table([("With hindsight", "False rejects"), *table], right=[1])
     print()
-    print_table(table, right=[1, 2])
+
+
+def _print(scores: "Evaluation") -> None:
+    from textwrap import fill
+
+    print(f"Recipe {scores.recipe}, {scores.protocol}, {len(scores.items):,} scored\n")
+    for caution in scores.cautions:
+        print(fill(caution, 100), end="\n\n")
+    if scores.good is not None:
+        _print_inspection(scores.summary())
+    _print_scores(scores)
 
 
 def evaluate(
@@ -68,6 +116,8 @@ def evaluate(
         Path | None, Option(metavar="FILE.csv", help="Write each item's result.")
     ] = None,
     good: options.Good = None,
+    miss_rate: options.MissRate = None,
+    force: options.Force = False,
     json: options.Json = False,
     include: options.Include = None,
     exclude: options.Exclude = None,
@@ -83,11 +133,19 @@ def evaluate(
     By default this cross-validates, and keeps groups or near-duplicates together.
     """
     import covdesc
-    from covdesc._runtime.files import check_writable
+    from covdesc import OutputError
+    from covdesc._runtime.files import check_outputs
     from covdesc.cli.output import print_json, working
+    from covdesc.evaluation.scores import RESULTS
 
-    for output in filter(None, (report, results)):
-        check_writable(output, [path for path in (data, test, model) if path])
+    if miss_rate is not None and good is None:
+        raise BadParameter("--miss-rate needs --good")
+    outputs = [(results, RESULTS)]
+    if report:
+        from covdesc.plot._report import REPORT
+
+        outputs.append((report, REPORT))
+    check_outputs(outputs, filter(None, (data, test, model)), force)
     with working(jobs, quiet, cache, scheduler):
         scores = covdesc.evaluate(
             data,
@@ -97,19 +155,22 @@ def evaluate(
             settings=options.parse_settings(settings),
             folds=folds,
             good=good,
+            miss_rate=miss_rate,
             include=include or (),
             exclude=exclude or (),
             skip_bad=skip_bad,
             random_state=seed,
         )
-        summary = scores.summary()
-        if results:
-            scores.write_results(results)
-        if report:
-            covdesc.plot.write_report(scores, report)
-    if json:
-        print_json(summary)
-        return
-    _print_scores(scores)
-    if "inspection" in summary:
-        _print_inspection(summary["inspection"])
+    # The scores come first, and each file is tried, so that one locked file loses nothing else.
+    print_json(scores.summary()) if json else _print(scores)
+    sys.stdout.flush()
+    faults = []
+    with working(jobs, quiet):
+        for path, kind in ((path, kind) for path, kind in outputs if path):
+            write = type(scores).write_results if kind is RESULTS else covdesc.plot.write_report
+            try:
+                write(scores, path, force=force)
+            except OutputError as fault:
+                faults.append(str(fault))
+    if faults:
+        raise OutputError("\n".join(faults))

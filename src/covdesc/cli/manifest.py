@@ -1,6 +1,5 @@
 """`covdesc manifest`."""
 
-import io
 import sys
 from collections import Counter
 from pathlib import Path
@@ -32,29 +31,25 @@ def manifest(
       scratch_017.jpg        covdesc manifest photos '{label}_*' -o photos.csv
       wool/sample_a/1.png    covdesc manifest kth '{label}/{group}/*' -o kth.csv
     """
-    from covdesc import OutputError
-    from covdesc._runtime.files import check_writable
+    from covdesc._runtime.files import check_outputs
     from covdesc._runtime.progress import log
     from covdesc._words import counted, some_of
     from covdesc.cli.output import working
-    from covdesc.data.manifests import write_manifest
+    from covdesc.data.manifests import MANIFEST, manifest_rows
     from covdesc.data.patterns import match_pattern
-    from covdesc.data.tables import save_table
+    from covdesc.data.tables import save_table, write_row
     from covdesc.data.walking import Walker
 
-    if output:
-        check_writable(output)
-        if output.exists() and not force:
-            raise OutputError(f"{output} exists and may hold your edits; --force replaces it")
+    check_outputs([(output, MANIFEST)], [], force)
     with working(None, quiet):
-        walker, text = Walker(include or (), exclude or ()), io.StringIO()
+        walker = Walker(include or (), exclude or ())
         data = match_pattern(folder, pattern, walker)
         walker.report()
-        write_manifest(data, text, output.parent if output else Path())
         if output:
-            save_table(text.getvalue(), output)
+            save_table(manifest_rows(data, output.parent), output, MANIFEST, force)
         else:
-            sys.stdout.write(text.getvalue())
+            for row in manifest_rows(data, Path()):
+                write_row(sys.stdout, row)
         sizes = [f"{label} ({size})" for label, size in Counter(data.labels.tolist()).items()]
         log.info(
             "%s in %s: %s",

@@ -17,7 +17,7 @@ def map_(
     labels: Annotated[
         Path | None,
         Option(
-            metavar="FILE.npz", help="Where the array of labels goes; by default OUT.labels.npz."
+            metavar="FILE", help="The labels, as .npz, .png or .tif; by default OUT.labels.npz."
         ),
     ] = None,
     window: Annotated[
@@ -28,6 +28,7 @@ def map_(
         Option(metavar="FACTOR", help="Resize PICTURE by this; by default as in training."),
     ] = None,
     settings: options.Portable = None,
+    force: options.Force = False,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
@@ -35,28 +36,27 @@ def map_(
     import numpy as np
 
     from covdesc import plot
-    from covdesc._runtime.files import check_writable, replacing
+    from covdesc._runtime.files import check_outputs
     from covdesc._runtime.progress import log
     from covdesc._words import percent
     from covdesc.cli.output import print_table, working
     from covdesc.data.items import item_at
+    from covdesc.models.label_files import LABELS, write_labels
     from covdesc.models.mapping import map_picture
     from covdesc.models.storage import load_model
-    from covdesc.plot._canvas import check_target, new_figure, save
+    from covdesc.plot._canvas import OVERLAY, new_figure, save
 
-    check_target(output, [model, picture])
-    labels = labels or output.with_suffix(".labels.npz")
-    check_writable(labels, [model, picture])
+    labels = labels or output.parent / f"{output.stem}.labels.npz"
+    check_outputs([(output, OVERLAY), (labels, LABELS)], [model, picture], force)
     with working(jobs, quiet):
         found = map_picture(
             load_model(model, options.parse_settings(settings)), item_at(picture), window, scale
         )
-        with replacing(labels) as file:
-            np.savez_compressed(file, labels=found.labels, classes=found.classes)
+        write_labels(found, labels, force)
         figure = new_figure(
             11, float(np.clip(9 * found.labels.shape[0] / found.labels.shape[1], 3, 12))
         )
         plot.label_map(found, ax=figure.add_subplot())
-        save(figure, output)
+        save(figure, output, OVERLAY, force)
         log.info("Wrote %s and %s", output, labels)
     print_table(((label, percent(share)) for label, share in found.shares().items()), right=[1])

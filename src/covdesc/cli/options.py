@@ -35,13 +35,24 @@ Jobs = Annotated[
 ]
 Portable = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Move a deep model's backbone or device."),
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Say how to read files (page, bits, black, white), or move a backbone or device.",
+    ),
 ]
 Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep descriptors here, to reuse them.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Spread the work over Dask workers.")
 ]
 Good = Annotated[str | None, Option(metavar="CLASS", help="The class that passes inspection.")]
+MissRate = Annotated[
+    float | None,
+    Option(metavar="SHARE", help="With --good: defects that may pass; 0.05 by default."),
+]
+Force = Annotated[
+    bool, Option("--force", help="Replace a file even if it is not an earlier output of its kind.")
+]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only results, warnings and errors.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 

@@ -31,10 +31,14 @@ def printable_lines(text: str) -> str:
 class _Messages(logging.Handler):
     def __init__(self, console: Console) -> None:
         super().__init__()
-        self._console = console
+        self._console, self._shown = console, set[str]()
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable_lines(record.getMessage())
+        if record.levelno < logging.ERROR:  # Each fold of a cross-validation would repeat it.
+            if text in self._shown:
+                return
+            self._shown.add(text)
         style = "yellow" if record.levelno >= logging.WARNING else None
         self._console.out(text, style=style, highlight=False)
 

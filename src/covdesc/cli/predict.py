@@ -9,7 +9,7 @@ from typer import BadParameter, Exit, Option
 from covdesc.cli import options
 
 if TYPE_CHECKING:
-    from covdesc.models.model import Prediction
+    from covdesc.models.model import Prediction, Summary
 
 
 def _record(answer: "Prediction", top: int, extras: list[str]) -> dict[str, Any]:
@@ -33,21 +33,24 @@ def _print_csv(answers: Iterable["Prediction"], top: int, extras: list[str]) -> 
         sys.stdout.flush()
 
 
-def _print_lines(answers: Iterable["Prediction"], top: int, label_width: int) -> None:
+def _print_lines(answers: Iterable["Prediction"], top: int, summary: "Summary") -> None:
     from covdesc._words import percent
     from covdesc.cli.output import printable
 
+    rule, label_width = summary.inspection, max(len(str(label)) for label in summary.classes)
     for answer in answers:
         ranked = list(answer.probabilities.items())[:top]
         cells = [
             f"{printable(label):{label_width}} {percent(chance):>6}" for label, chance in ranked
         ]
         cells = cells or ["ERROR".ljust(label_width + 7)]
-        if answer.passed is not None:
-            cells.insert(0, "pass" if answer.passed else "FAIL")
+        if rule:
+            cells.insert(0, f"{'pass' if answer.passed else f'FAIL {answer.reason}':15}")
         cells.append(printable(answer.path))
         if answer.start is not None:
             cells.append(f"{answer.start:g} to {answer.end:g} s")
+        if rule and answer.reason == "uncertain":
+            cells.append(f"(needs over {percent(rule.threshold)} to pass)")
         if answer.novel:
             cells.append(f"(perhaps none of these: novelty {answer.novelty:.2f})")
         print(*cells, sep="  ", flush=True)
@@ -98,11 +101,15 @@ def predict(
         found = trained.predictions(map(item_at, files), every)
         answers = reported(track(found, "Predicting", None if every else len(files)))
         top, extras = min(top, len(trained.classes)), ["novelty", "novel"]
-        extras += ["passed"] * bool(trained.summary.inspection) + ["start", "end"] * bool(every)
+        extras += (
+            ["passed"] * bool(rule := trained.summary.inspection)
+            + ["start", "end"] * bool(every)
+            + ["reason"] * bool(rule)
+        )
         if json:
             stream_json(_record(answer, top, extras) for answer in answers)
         elif csv:
             _print_csv(answers, top, extras)
         else:
-            _print_lines(answers, top, max(len(str(label)) for label in trained.summary.classes))
+            _print_lines(answers, top, trained.summary)
     raise Exit(int(failed))

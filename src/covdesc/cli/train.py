@@ -15,14 +15,12 @@ def train(
     recipe: options.RecipeName = "auto",
     settings: options.Settings = None,
     good: options.Good = None,
-    miss_rate: Annotated[
-        float | None,
-        Option(metavar="SHARE", help="With --good: defects that may pass; 0.05 by default."),
-    ] = None,
+    miss_rate: options.MissRate = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
     skip_bad: options.SkipBad = False,
     seed: options.Seed = 0,
+    force: options.Force = False,
     jobs: options.Jobs = None,
     cache: options.Cache = None,
     scheduler: options.Scheduler = None,
@@ -30,34 +28,32 @@ def train(
 ) -> None:
     """Train a model on labelled pictures or clips."""
     started = time.perf_counter()
+    from covdesc._runtime.files import check_outputs
     from covdesc._words import counted, percent
     from covdesc.cli.output import printable, working
     from covdesc.data.survey import survey
     from covdesc.models import training
+    from covdesc.models.inspection import request_for
     from covdesc.models.recipe import recipe_and_data
-    from covdesc.models.storage import check_model_target, save_model
+    from covdesc.models.storage import MODEL, save_model
 
     if miss_rate is not None and good is None:
         raise BadParameter("--miss-rate needs --good")
-    check_model_target(output)
+    check_outputs([(output, MODEL)], [data], force)
     with working(jobs, quiet, cache, scheduler):
         changes = options.parse_settings(settings)
         chosen, labelled = recipe_and_data(recipe, changes, data, include or (), exclude or ())
-        model = training.train(
-            chosen,
-            survey(labelled, chosen.reader, skip_bad),
-            seed,
-            good,
-            0.05 if miss_rate is None else miss_rate,
-        )
-        save_model(model, output)
+        check_outputs([(output, MODEL)], labelled.paths(), force)
+        found = survey(labelled, chosen.reader, skip_bad)
+        model = training.train(chosen, found, seed, request_for(good, miss_rate))
+        save_model(model, output, force)
     summary, seconds = model.summary, time.perf_counter() - started
     items = counted(sum(summary.class_sizes), chosen.reader.kind)
     print(f"Trained {chosen.name} on {items} of {len(summary.classes)} classes in {seconds:.1f} s.")
     if (accuracy := summary.held_out_balanced_accuracy) is not None:
         print(
             f"Balanced accuracy while tuning: {percent(accuracy)}. "
-            "`covdesc evaluate` gives a fair score."
+            "`covdesc evaluate` gives a cross-validated score."
         )
     if summary.inspection:
         print(printable(summary.inspection.in_words()))

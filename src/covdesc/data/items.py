@@ -1,7 +1,7 @@
 """Items, and labelled sets of them."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,10 +12,8 @@ from PIL import Image
 
 from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
-from covdesc.media.sources import Kind, Source, kind_of
-
-UNGROUPED = "\n"
-"""Starts the made-up name of a group of one, which no typed name can."""
+from covdesc.data.labels import checked_groups, checked_labels
+from covdesc.media.sources import Kind, Source, kind_of, snapshot
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,25 +38,32 @@ def item_at(path: Path) -> Item:
     return Item(path, str(path))
 
 
-def _item(position: int, source: Any) -> Item:
+def _item(position: int, source: Any, copy: bool) -> Item:
     if isinstance(source, Item):
         return source
     if isinstance(source, str | os.PathLike):
         return Item(source if isinstance(source, Path) else Path(source), os.fspath(source))
-    if not isinstance(source, Image.Image):
-        try:
-            return Item(np.asarray(source), f"item {position}")
-        except ValueError as error:
-            raise InputError(f"item {position} is not a path, a picture or an array") from error
-    # An image that Pillow has not decoded yet is still its file, which is read without loss.
-    untouched = getattr(source, "tile", None) and not getattr(source, "is_animated", False)
-    if untouched and (path := getattr(source, "filename", "")) and not source.decoderconfig:  # type: ignore[attr-defined]
-        return Item(Path(path), path)
-    return Item(source, f"item {position}")
+    name = f"item {position}"
+    if isinstance(source, Image.Image):
+        kept, path = snapshot(source, copy), os.fsdecode(getattr(source, "filename", ""))
+        return Item(kept, name if isinstance(kept, Image.Image) else path or name)
+    on_disk = isinstance(source, np.memmap) and source.mode == "r"
+    try:
+        return Item(np.array(source) if copy and not on_disk else np.asarray(source), name)
+    except ValueError as error:
+        raise InputError(f"{name} is not a path, a picture or an array") from error
 
 
-def as_items(sources: Iterable[Any]) -> Iterable[Item]:
-    """Items from paths, Pillow images and arrays, as lazily as they come."""
+def listed_items(sources: Iterable[Any]) -> list[Item]:
+    """Items for a call that finishes with them before it returns, so a list needs no copies."""
+    return list(as_items(sources, copy=not isinstance(sources, list | tuple | np.ndarray)))
+
+
+def as_items(sources: Iterable[Any], copy: bool = True) -> Iterator[Item]:
+    """Items from paths, Pillow images and arrays, as lazily as they come.
+
+    Pixels are copied as they are drawn, since a camera refills its buffer before they are read.
+    """
     shape: tuple[int, ...] = (
         sources.shape if isinstance(sources, np.ndarray) and sources.dtype.kind in "fuib" else ()
     )
@@ -66,23 +71,12 @@ def as_items(sources: Iterable[Any]) -> Iterable[Item]:
         raise InputError(f"an array of shape {shape} is not a list of pictures; write [picture]")
     if isinstance(sources, str | bytes | os.PathLike) or not isinstance(sources, Iterable):
         raise InputError("expected a list of paths, pictures or arrays; for one, write [item]")
-    return (_item(position, source) for position, source in enumerate(sources))
+    return (_item(position, source, copy) for position, source in enumerate(sources))
 
 
 def most_common_kind(items: Iterable[Item]) -> Kind:
     kinds = [kind_of(item.source) for item in items]
     return "clip" if 2 * kinds.count("clip") > len(kinds) else "picture"
-
-
-def column(values: ArrayLike, name: str, length: int) -> Array:
-    """One value for each item, such as its label."""
-    array = np.asarray(values)
-    array = np.array(array.tolist()) if array.dtype == object else array
-    if array.shape != (length,):
-        raise InputError(f"there are {length} items, but {name} has the shape {array.shape}")
-    if array.dtype.kind not in "Uiubf" or (array.dtype.kind == "f" and np.isnan(array).any()):
-        raise InputError(f"{name} must be all text or all numbers, with none missing")
-    return array
 
 
 @dataclass(frozen=True)
@@ -96,8 +90,10 @@ class Dataset:
     @classmethod
     def of(cls, sources: Iterable[Any], labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
         items = list(as_items(sources))
-        grouping = None if groups is None else column(groups, "groups", len(items))
-        return cls(items, column(labels, "labels", len(items)), grouping)
+        return cls(items, checked_labels(labels, len(items)), checked_groups(groups, len(items)))
+
+    def paths(self) -> list[Path]:
+        return [item.source for item in self.items if isinstance(item.source, Path)]
 
     def __len__(self) -> int:
         return len(self.items)

@@ -3,19 +3,35 @@
 import csv
 import io
 import os
+import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import numpy as np
 
 from covdesc._errors import InputError
-from covdesc.data.items import UNGROUPED, Dataset, Item, item_at
-from covdesc.data.tables import unescape, write_row
+from covdesc._runtime.files import OutputKind, relative_path
+from covdesc._runtime.progress import log
+from covdesc._words import some_of
+from covdesc.data.items import Dataset, Item, item_at
+from covdesc.data.labels import check_discrete, checked_groups, is_missing
+from covdesc.data.tables import TABLE_SUFFIXES, unescape
 from covdesc.data.walking import Walker, tidy
 
-_COLUMNS = ("path", "label", "group")
+MANIFEST = OutputKind("manifest", TABLE_SUFFIXES, lambda _: False)
+"""An earlier one may hold the user's edits, so it is never replaced unasked."""
+
+_MEDIA = "image|img|picture|photo|clip|video"
+_HEADERS = {
+    "path": re.compile(f"({_MEDIA})?(path|file|filename|filepath)s?|({_MEDIA})(s|name)?"),
+    "label": re.compile("(label|class|category|target)(s|name)?|classes|categories|classlabel"),
+    "group": re.compile(
+        "(group|specimen|sample|subject|patient|serial)(s|id|name|no|number)?|partid"
+    ),
+}
+"""What each column may be called, in lower case and without spaces or punctuation."""
 _LINES_BEFORE_HEADER = 50
 
 
@@ -27,13 +43,18 @@ def _names(cells: list[str]) -> list[str]:
     return [cell.strip().casefold() for cell in cells]
 
 
+def _candidates(names: list[str], role: str) -> list[int]:
+    """The columns that may play a role. Its own name outranks every synonym."""
+    plain = [re.sub("[ _.-]", "", name) for name in names]
+    exact = [i for i, name in enumerate(names) if name == role]
+    return exact or [i for i, name in enumerate(plain) if _HEADERS[role].fullmatch(name)]
+
+
 def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
         for delimiter in ",;\t|":
             names = _names(next(_reader([line], delimiter), []))
-            if {"path", "label"} <= set(names):
-                if twice := [name for name in _COLUMNS if names.count(name) > 1]:
-                    raise InputError(f"{manifest} has the column {twice[0]!r} twice")
+            if _candidates(names, "path") and _candidates(names, "label"):
                 return number, delimiter, names
     start = next((line.strip()[:60] for line in lines if line.strip()), "")
     raise InputError(
@@ -41,7 +62,8 @@ def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]
     )
 
 
-def _records(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
+def _table(manifest: Path) -> tuple[list[str], dict[int, list[str]]]:
+    """The header's names, and the cells of each row by its line number."""
     try:
         lines = io.StringIO(manifest.read_text(encoding="utf-8-sig")).readlines()
     except UnicodeDecodeError as error:
@@ -49,19 +71,59 @@ def _records(manifest: Path) -> Iterator[tuple[int, dict[str, str]]]:
     except OSError as error:
         raise InputError(f"cannot read {manifest}: {error.strerror}") from error
     start, delimiter, names = _find_header(manifest, lines)
-    reader = _reader(lines[start + 1 :], delimiter)
+    reader, rows = _reader(lines[start + 1 :], delimiter), {}
     for row in reader:
         line, cells = start + 1 + reader.line_num, [cell.strip() for cell in row]
-        if not any(cells) or _names(cells) == names:
-            continue
-        record = dict(zip(names, map(unescape, cells), strict=False))
-        if any(cells[len(names) :]):
-            raise InputError(f"{manifest}, line {line}: more cells than the header has; quote them")
-        for name in _COLUMNS[:2]:
-            if not record.get(name) or "\n" in record[name]:
-                fault = "spans lines, or has an unclosed quote" if record.get(name) else "is empty"
-                raise InputError(f"{manifest}, line {line}: the {name} {fault}")
-        yield line, record
+        if any(cells) and _names(cells) != names:
+            if any(cells[len(names) :]):
+                raise InputError(
+                    f"{manifest}, line {line}: more cells than the header has; quote them"
+                )
+            rows[line] = [*map(unescape, cells), *[""] * (len(names) - len(cells))]
+    return names, rows
+
+
+def _columns(manifest: Path, names: list[str], rows: list[list[str]]) -> dict[str, int]:
+    """The column that plays each role."""
+
+    def numbers_the_rows(column: int) -> bool:
+        return names[column] != "group" and len({row[column] for row in rows}) == len(rows)
+
+    columns = {}
+    for role in _HEADERS:
+        found = _candidates(names, role)
+        found = [i for i in found if role != "group" or not numbers_the_rows(i)]
+        if len({names[i] for i in found}) > 1:
+            listing = " and ".join(repr(names[i]) for i in found)
+            raise InputError(f"{manifest} has the columns {listing}; name one of them {role!r}")
+        if len(found) > 1:
+            raise InputError(f"{manifest} has the column {names[found[0]]!r} twice")
+        if found:
+            columns[role] = found[0]
+    for role, column in columns.items():
+        if names[column] != role:
+            log.info("Taking the column %r for the %s", names[column], role)
+    if unused := [name for i, name in enumerate(names) if name and i not in columns.values()]:
+        hint = "" if "group" in columns else "; if one tells specimens apart, name it 'group'"
+        log.warning("Not using these columns of %s: %s%s", manifest, some_of(unused, 12), hint)
+    return columns
+
+
+def _records(manifest: Path) -> Iterator[dict[str, str]]:
+    names, rows = _table(manifest)
+    columns = _columns(manifest, names, list(rows.values()))
+    for line, cells in rows.items():
+        record = {role: cells[column] for role, column in columns.items()}
+        for role in "path", "label":
+            if "\n" in record[role]:
+                raise InputError(
+                    f"{manifest}, line {line}: the {role} spans lines, or has an unclosed quote"
+                )
+            if is_missing(record[role]):
+                raise InputError(
+                    f"{manifest}, line {line}: the {role} is {record[role] or 'empty'}"
+                )
+        yield record
 
 
 def _locate(folder: Path, typed: str) -> Path:
@@ -74,27 +136,26 @@ def _locate(folder: Path, typed: str) -> Path:
 def read_manifest(manifest: Path, walker: Walker) -> Dataset:
     """Paths are relative to the manifest. A row with no group is a group of its own."""
     items: list[Item] = []
-    labels, groups, grouped = [], [], False
+    labels, groups = [], []
     try:
-        for line, record in _records(manifest):
+        for record in _records(manifest):
             path = _locate(manifest.parent, record["path"])
             if walker.chooses(path, manifest.parent):
                 items.append(item_at(path))
                 labels.append(tidy(record["label"]))
-                groups.append(tidy(record.get("group", "")) or f"{UNGROUPED}{line}")
-                grouped |= bool(record.get("group"))
+                groups.append(tidy(record.get("group", "")))
     except csv.Error as error:
         raise InputError(f"{manifest} is not CSV: {error}") from error
     if not items:
         raise InputError(f"{manifest} lists no files")
-    return Dataset(items, np.array(labels), np.array(groups) if grouped else None)
+    check_discrete(labels)
+    return Dataset(items, np.array(labels), checked_groups(groups, len(items)))
 
 
-def write_manifest(data: Dataset, file: TextIO, folder: Path) -> None:
-    """Write paths relative to `folder`, where the manifest will lie."""
+def manifest_rows(data: Dataset, folder: Path) -> Iterator[Sequence[object]]:
+    """The header and rows, with paths relative to `folder`, where the manifest will lie."""
     columns = [data.labels] if data.groups is None else [data.labels, data.groups]
-    write_row(file, _COLUMNS[: 1 + len(columns)])
+    yield list(_HEADERS)[: 1 + len(columns)]
     for item, *cells in zip(data.items, *(c.tolist() for c in columns), strict=True):
         path = Path(item.name)
-        relative = os.path.relpath(path.parent.resolve() / path.name, folder.resolve())
-        write_row(file, [Path(relative).as_posix(), *cells])
+        yield relative_path(path.parent.resolve() / path.name, folder.resolve()), *cells

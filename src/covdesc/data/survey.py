@@ -1,7 +1,7 @@
 """One look at every item before any long work: can it be read, and what is it a copy of?"""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -15,6 +15,7 @@ from covdesc._types import Array, Ints
 from covdesc._words import counted, some_of
 from covdesc.data.duplicates import link_near_duplicates
 from covdesc.data.items import Dataset, Item
+from covdesc.data.labels import group_names
 from covdesc.data.links import Links
 from covdesc.media.reader import Glance, Reader
 
@@ -29,15 +30,20 @@ class Survey:
     groups: Ints
     positions: Ints
     """Where each item stood in the data set."""
+    group_names: Array
+    """As the data set gives them, and empty where it gives none."""
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __getitem__(self, rows: Ints) -> Self:
         items, glances = [self.items[i] for i in rows], [self.glances[i] for i in rows]
-        return type(self)(
-            items, self.labels[rows], glances, self.groups[rows], self.positions[rows]
-        )
+        columns = self.groups[rows], self.positions[rows], self.group_names[rows]
+        return type(self)(items, self.labels[rows], glances, *columns)
+
+    @property
+    def fully_grouped(self) -> bool:
+        return bool((self.group_names != "").all())
 
     def typical_shape(self) -> tuple[int, int]:
         height, width = np.median([glance.shape for glance in self.glances], axis=0)
@@ -79,7 +85,8 @@ def _look_at(data: Dataset, reader: Reader, skip_bad: bool) -> Survey:
         raise InputError("there are no items")
     rows = sorted(good, key=lambda row: good[row].digest)
     items, glances = [data.items[row] for row in rows], [good[row] for row in rows]
-    return Survey(items, data.labels[rows], glances, np.arange(len(rows)), np.array(rows))
+    names = group_names(data.groups, len(data))[rows]
+    return Survey(items, data.labels[rows], glances, np.arange(len(rows)), np.array(rows), names)
 
 
 def _warn_of_conflicts(found: Survey, links: Links) -> None:
@@ -92,12 +99,11 @@ def _warn_of_conflicts(found: Survey, links: Links) -> None:
 
 
 def survey(data: Dataset, reader: Reader, skip_bad: bool = False) -> Survey:
-    """Groups are the data set's own joined by exact copies or, if it has none, near-duplicates."""
+    """Groups are the data set's own joined by exact copies and by ungrouped near-duplicates."""
     found = _look_at(data, reader, skip_bad)
     links = Links(len(found))
     links.join_equals(found.keys())
-    if data.groups is None:
-        link_near_duplicates(found.glances, found.labels, links)
+    link_near_duplicates(found.glances, found.labels, found.group_names == "", links)
     sizes = np.bincount(links.groups())
     if copies := sizes[sizes > 1].sum():
         sets = counted(int((sizes > 1).sum()), "set")
@@ -106,4 +112,4 @@ def survey(data: Dataset, reader: Reader, skip_bad: bool = False) -> Survey:
     if data.groups is not None:
         links.join_equals(data.groups[found.positions])
         log.info("No split parts any of the %s", counted(links.groups().max() + 1, "group"))
-    return Survey(found.items, found.labels, found.glances, links.groups(), found.positions)
+    return replace(found, groups=links.groups())

@@ -1,12 +1,15 @@
 """CSV that is safe to open in a spreadsheet."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable
-from typing import TextIO
+from pathlib import Path
+from typing import Any, TextIO
 
-from covdesc._runtime.files import PathLike, replacing
+from covdesc._runtime.files import OutputKind, PathLike, replacing
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", "")
 _FORMULA = re.compile(r"'*\s*[=+\-@\t\r]")
 
 
@@ -19,16 +22,22 @@ def unescape(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
-def write_row(file: TextIO, cells: Iterable[object]) -> None:
+def write_row(file: TextIO, cells: Iterable[object], delimiter: str = ",") -> None:
     """Text that would be taken for a formula gets an apostrophe first."""
     row = [_as_text(cell) for cell in cells]
     # Where the separator is a semicolon or a tab, a bare one would start a new cell.
     splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in row)
-    csv.writer(
-        file, lineterminator="\n", quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
-    ).writerow(row)
+    quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
+    csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerow(row)
 
 
-def save_table(text: str, path: PathLike) -> None:
-    with replacing(path) as file:  # The mark tells spreadsheets that this is UTF-8.
-        file.write(text.encode("utf-8-sig", "backslashreplace"))
+def save_table(
+    rows: Iterable[Iterable[object]], path: PathLike, kind: OutputKind, force: bool
+) -> None:
+    """Write CSV, or tab-separated values if the name ends in .tsv."""
+    text, delimiter = io.StringIO(), "\t" if Path(path).suffix.lower() == ".tsv" else ","
+    for row in rows:
+        write_row(text, row, delimiter)
+    with replacing(path, kind, force) as file:
+        # The byte-order mark tells spreadsheets that this is UTF-8.
+        file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))

@@ -1,5 +1,6 @@
 """Finding the media under a folder, and counting what is passed over."""
 
+import glob
 import os
 import unicodedata
 from collections import defaultdict
@@ -8,6 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from covdesc._errors import InputError
+from covdesc._runtime.files import relative_path
 from covdesc._runtime.progress import log
 from covdesc._words import counted, some_of
 from covdesc.data.masks import masks_among
@@ -33,7 +35,7 @@ class Walker:
 
     def chooses(self, path: Path, root: Path) -> bool:
         """Patterns ignore case, and match any run of whole names in the path below `root`."""
-        below = f"/{tidy(Path(os.path.relpath(path, root)).as_posix())}/".casefold()
+        below = f"/{tidy(relative_path(path, root))}/".casefold()
 
         def matches(patterns: Sequence[str]) -> bool:
             names = (tidy(p).replace("\\", "/").strip("/").casefold() for p in patterns)
@@ -97,10 +99,17 @@ class Walker:
         self.passed_over.clear()
 
 
+def _matches(path: Path) -> list[Path]:
+    """Windows' shells leave wildcards to the program."""
+    if os.path.lexists(path):
+        return [path]
+    return sorted(map(Path, glob.glob(str(path), recursive=True))) or [path]  # noqa: PTH207
+
+
 def expand(paths: Iterable[Path], kind: Kind, walker: Walker) -> list[Path]:
     """Files as they are given, and in place of each folder the media of one kind under it."""
     files = []
-    for path in paths:
+    for path in (match for given in paths for match in _matches(given)):
         if not path.is_dir():
             files.append(path)
             continue

@@ -49,9 +49,9 @@ class PublicSet:
             strict=True,
         )
         scores = []
-        for (model, chances, _), testing in outcomes:
+        for (model, answers, _), testing in outcomes:
             truth = found.labels[testing]
-            right = model.classes[chances.argmax(axis=1)] == truth
+            right = model.classes[answers.probabilities.argmax(axis=1)] == truth
             weights = (
                 balancing_weights(np.unique(truth, return_inverse=True)[1]) if balanced else None
             )

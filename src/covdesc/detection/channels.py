@@ -98,6 +98,6 @@ CHANNELS = {
 
 
 def channels_named(name: str) -> Channels:
-    if name not in CHANNELS:
+    if not isinstance(name, str) or name not in CHANNELS:
         raise InputError(f"unknown channels {name!r}; choose from {', '.join(CHANNELS)}")
     return CHANNELS[name]

@@ -1,6 +1,6 @@
 """`Detector`: a template and its options, applied to scenes a strip at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -10,14 +10,14 @@ from numpy.typing import ArrayLike
 
 from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each, serial_blas
-from covdesc._types import Floats
-from covdesc.data.items import as_items
+from covdesc._types import Array, Floats
+from covdesc.data.items import listed_items
 from covdesc.detection.boxes import suppress
 from covdesc.detection.channels import channels_named
 from covdesc.detection.scanning import Tile, tiles
 from covdesc.detection.search import Search
 from covdesc.detection.template import LEAST_SIDE, ScaledTemplate
-from covdesc.media.pictures import Pictures
+from covdesc.media.pictures import Pictures, full_size_reader
 from covdesc.media.sources import Source, is_path, naming
 from covdesc.regions.integral import checked_boxes
 
@@ -39,10 +39,11 @@ class Detection:
     distance: float
 
 
-def read_whole(source: Source, role: str) -> Floats:
-    (item,) = as_items([source])
-    with naming(item.name if is_path(source) else f"the {role}"):
-        return Pictures(max_side=0).read(item.source)
+def _pixels(reader: Pictures, source: Source, role: str) -> tuple[Array, str]:
+    """A picture's stored values, and what to call it in an error."""
+    (item,) = listed_items([source])
+    with naming(name := item.name if is_path(source) else f"the {role}"):
+        return reader.pixels(item.source), name
 
 
 class Detector:
@@ -58,6 +59,8 @@ class Detector:
     - `rerank` judges the best 1000 windows again on the whole and its four halves, as Tuzel does.
     - `overlap` is how much of the smaller of two matches may lie in the other.
     - `channels` is "robust", or the papers' plain ones: "tsai", or "tuzel" with x and y.
+    - `settings` says how to read the pictures: "page", "bits", "black" and "white", as for
+      `read_image`. Scenes are taken to have the depth and range of the template's picture.
     """
 
     def __init__(
@@ -72,6 +75,7 @@ class Detector:
         rerank: bool = True,
         overlap: float = 0.3,
         channels: str = "robust",
+        settings: Mapping[str, Any] | None = None,
     ) -> None:
         scales = sorted(set(SCALES if scales is None else np.ravel(scales).tolist()))
         if not (scales and all(0 < scale <= 100 for scale in scales)):
@@ -91,11 +95,20 @@ class Detector:
             threshold = THRESHOLD
         limit = np.inf if threshold is None else threshold
         self._search = Search(limit, top and int(top), stride and int(stride), rerank, overlap)
-        self.picture = _cut_template(template, box)
+        pixels, name = _pixels(reader := full_size_reader(settings), template, "template")
+        self._reader = reader.suited_to(pixels)
+        with naming(name):
+            self.picture = _cut_template(self._reader.rgb(pixels), box)
         self._scales = [s for s in scales if round(min(self.picture.shape[:2]) * s) >= LEAST_SIDE]
         if not self._scales:
             raise InputError(f"the template is under {LEAST_SIDE} pixels on a side at every scale")
         self._templates: dict[float, ScaledTemplate] = {}
+
+    def read(self, scene: Source) -> Floats:
+        """A scene as it is searched: float32 RGB of shape (height, width, 3)."""
+        pixels, name = _pixels(self._reader, scene, "scene")
+        with naming(name):
+            return self._reader.rgb(pixels)
 
     def _fitting(self, scene: Floats) -> list[ScaledTemplate]:
         sides = np.array(self.picture.shape[:2])
@@ -111,7 +124,7 @@ class Detector:
 
     def find(self, scene: Source) -> list[Detection]:
         """The matches in one scene, best first."""
-        picture = read_whole(scene, "scene")
+        picture = self.read(scene)
         with serial_blas:
             templates, boxes, distances = self._fitting(picture), [], []
             tallest, stride = templates[-1].height, self._search.stride or 1
@@ -129,7 +142,7 @@ class Detector:
 
         The map covers the scene at a stride that keeps it near 400 across, with NaN round the edge.
         """
-        picture = read_whole(scene, "scene")
+        picture = self.read(scene)
         wanted = (match.height, match.width) if match else self.picture.shape[:2]
         with serial_blas:
             template = min(
@@ -145,8 +158,7 @@ class Detector:
         return out
 
 
-def _cut_template(source: Source, box: ArrayLike | None) -> Floats:
-    picture = read_whole(source, "template")
+def _cut_template(picture: Floats, box: ArrayLike | None) -> Floats:
     if box is not None:
         if np.ndim(box) != 1:
             raise InputError("a box is four whole numbers: x, y, width and height")

@@ -15,15 +15,19 @@ class Descriptors:
     """A row for each item."""
     parts: dict[str, int]
     """The length of each part, in order."""
+    contrast: Floats | None = None
+    """Of each item as it was read, which tells a blank one; None where no media were read."""
 
     @classmethod
-    def of_one(cls, parts: Arrays) -> Self:
+    def of_one(cls, parts: Arrays, contrast: Floats | None = None) -> Self:
         values = np.concatenate([part.ravel() for part in parts.values()])
-        return cls(values[None], {name: part.size for name, part in parts.items()})
+        return cls(values[None], {name: part.size for name, part in parts.items()}, contrast)
 
     @classmethod
     def joined(cls, several: Sequence[Self]) -> Self:
-        return cls(np.concatenate([each.values for each in several]), several[0].parts)
+        contrasts = [each.contrast for each in several if each.contrast is not None]
+        values = np.concatenate([each.values for each in several])
+        return cls(values, several[0].parts, np.concatenate(contrasts) if contrasts else None)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -1,13 +1,16 @@
 """Descriptors that may lie on disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from covdesc._runtime.pool import spans
 from covdesc._types import Floats, Ints
 from covdesc.encoding.descriptors import Descriptors
+
+_ROWS_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -17,10 +20,13 @@ class Shelf:
     fetch: Callable[[Ints], Floats]
     rows: Ints
     parts: dict[str, int]
+    contrast: Floats | None = None
+    """Of all the rows that can be fetched."""
 
     @classmethod
     def of(cls, descriptors: Descriptors) -> Self:
-        return cls(descriptors.values.__getitem__, np.arange(len(descriptors)), descriptors.parts)
+        rows = np.arange(len(descriptors))
+        return cls(descriptors.values.__getitem__, rows, descriptors.parts, descriptors.contrast)
 
     def __reduce__(self) -> tuple[Callable[[Descriptors], Self], tuple[Descriptors]]:
         return self.of, (self.loaded(),)
@@ -32,4 +38,10 @@ class Shelf:
         return replace(self, rows=self.rows[rows])
 
     def loaded(self) -> Descriptors:
-        return Descriptors(self.fetch(self.rows), self.parts)
+        return Descriptors(self.fetch(self.rows), self.parts, self.contrasts())
+
+    def contrasts(self) -> Floats | None:
+        return None if self.contrast is None else self.contrast[self.rows]
+
+    def batches(self) -> Iterator[Descriptors]:
+        return (self[part].loaded() for part in spans(len(self), _ROWS_AT_ONCE))

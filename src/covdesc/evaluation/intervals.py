@@ -7,6 +7,16 @@ from covdesc._types import Array, Ints
 _Z = 1.96
 
 
+def exact_interval(share: float, count: int) -> tuple[float, float]:
+    """Clopper and Pearson's 95% interval, which holds even for a few events."""
+    from scipy.special import betaincinv
+
+    events = share * count
+    low = betaincinv(events, count - events + 1, 0.025) if share > 0 else 0
+    high = betaincinv(events + 1, count - events, 0.975) if share < 1 else 1
+    return float(low), float(high)
+
+
 def interval(correct: Array, strata: Ints, groups: Ints) -> tuple[float, float]:
     """Wilson's 95% interval for the mean over strata of the share that is correct.
 

@@ -1,43 +1,63 @@
 """Cross-validation and test sets. Nothing is fitted on an item that is scored."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._runtime.progress import log, track
-from covdesc._types import Array, Floats, Ints
-from covdesc._words import counted, some_of
-from covdesc.data.duplicates import link_near_duplicates
-from covdesc.data.items import UNGROUPED, Dataset
-from covdesc.data.links import Links
+from covdesc._types import Array, Ints
+from covdesc._words import counted, percent, some_of
+from covdesc.data import runs
+from covdesc.data.items import Dataset
+from covdesc.data.provenance import Provenance
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.data.survey import Survey, survey
 from covdesc.encoding.shelf import Shelf
 from covdesc.evaluation.scores import Evaluation
-from covdesc.evaluation.splitting import run_splits
+from covdesc.evaluation.splitting import Described, run_splits
+from covdesc.heads.machine import Answers
+from covdesc.models.describing import shelve
+from covdesc.models.inspection import Inspection, Request
 from covdesc.models.model import Model
 from covdesc.models.recipe import Recipe
 from covdesc.models.training import check_classes, train
 
+_WORTH_CHECKING = 0.5
+"""The share of items in runs from which the folds are drawn again, to see if the score holds."""
+
 
 def _evaluation(
-    protocol: str, model: Model, tested: Survey, chances: Floats, folds: Ints, shelf: Shelf | None
+    protocol: str,
+    model: Model,
+    rules: list[Inspection | None],
+    tested: Survey,
+    answers: Answers,
+    folds: Ints,
+    shelf: Shelf,
 ) -> Evaluation:
+    """Items are put back in the order in which they were given. There is a rule for each fold."""
     order = np.argsort(tested.positions)
     tested, truth = tested[order], np.searchsorted(model.classes, tested.labels[order])
-    answers = truth, chances[order], folds[order], tested.groups
-    return Evaluation(protocol, model, tested.items, *answers, _shelf=shelf and shelf[order])
+    return Evaluation(
+        protocol,
+        model,
+        tested.items,
+        truth,
+        answers.probabilities[order],
+        folds[order],
+        tested.groups,
+        _answers=answers[order],
+        _rules=rules,
+        _shelf=shelf[order],
+    )
 
 
-def cross_validate(
-    recipe: Recipe, data: Dataset, count: int, seed: int, skip_bad: bool
-) -> Evaluation:
-    if count < 2:
-        raise InputError(f"cross-validation needs at least 2 folds, not {count}")
-    found = survey(data, recipe.reader, skip_bad)
-    check_classes(found)
+def _over_folds(
+    recipe: Recipe, found: Survey, count: int, seed: int, request: Request | None, known: Described
+) -> tuple[Evaluation, Shelf]:
+    """The scores, and the first fold's descriptors of all items."""
     classes, codes = np.unique(found.labels, return_inverse=True)
     folds = assign_folds(codes, found.groups, min(count, len(found)), seed)
     if not len(held := np.flatnonzero(folds != NEVER_HELD_OUT)):
@@ -49,21 +69,46 @@ def cross_validate(
     splits = [
         (np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in range(folds.max() + 1)
     ]
-    outcomes = track(run_splits([recipe], found, splits, seed), "Folds", len(splits))
+    outcomes = track(
+        run_splits([recipe], found, splits, seed, request, known), "Folds", len(splits)
+    )
     model, first, shelf = next(outcomes)
-    chances = np.zeros((len(found), len(classes)))
-    for (_, testing), answers in zip(splits, [first, *(a for _, a, _ in outcomes)], strict=True):
-        chances[testing] = answers
+    rules, parts = [model.summary.inspection], [first]
+    for other, answers, _ in outcomes:
+        rules.append(other.summary.inspection)
+        parts.append(answers)
+    answers = Answers.joined(parts)[np.argsort(np.concatenate([rows for _, rows in splits]))]
     protocol = f"{len(splits)}-fold cross-validation"
-    return _evaluation(protocol, model, found[held], chances[held], folds[held], shelf[held])
+    scores = _evaluation(protocol, model, rules, found[held], answers, folds[held], shelf[held])
+    return scores, shelf
 
 
-def _refuse_seen(test: Survey, seen: Sequence[bool] | Array, what: str) -> None:
-    if names := sorted(item.name for item, known in zip(test.items, seen, strict=True) if known):
-        raise InputError(
-            f"the test set holds {counted(len(names), 'item')} {what}, so its score would flatter: "
-            f"{some_of(names, 5)}. Remove or --exclude them"
-        )
+def cross_validate(
+    recipe: Recipe, data: Dataset, count: int, seed: int, skip_bad: bool, request: Request | None
+) -> Evaluation:
+    if count < 2:
+        raise InputError(f"cross-validation needs at least 2 folds, not {count}")
+    found = survey(data, recipe.reader, skip_bad)
+    check_classes(found)
+    known: Described = {}
+    scores, shelf = _over_folds(recipe, found, count, seed, request, known)
+    if found.fully_grouped:
+        return scores
+    points = map(scores.model.machine.points, shelf.batches())
+    alike = runs.find_runs(points, np.unique(found.labels, return_inverse=True)[1], found.groups)
+    if alike.share < _WORTH_CHECKING:
+        return scores
+    by_runs, _ = _over_folds(
+        recipe, replace(found, groups=alike.groups), count, seed, request, known
+    )
+    if not alike.dominate and by_runs.balanced_accuracy >= scores.balanced_interval[0]:
+        return scores
+    caution = (
+        f"{alike.in_words()}, as frames of a clip do, so the score cannot be trusted as it is. "
+        f"The folds keep each run whole; parting them gives a balanced accuracy of "
+        f"{percent(scores.balanced_accuracy)}. {runs.ADVICE}."
+    )
+    return replace(by_runs, cautions=(caution,))
 
 
 def _in_type_of(classes: Array, test: Survey) -> Survey:
@@ -74,42 +119,68 @@ def _in_type_of(classes: Array, test: Survey) -> Survey:
     return replace(test, labels=np.array([known[str(label)] for label in test.labels.tolist()]))
 
 
-def _score(model: Model, test: Survey, protocol: str) -> Evaluation:
-    chances = model.probabilities(test.items)
-    return _evaluation(protocol, model, test, chances, np.zeros(len(test), int), None)
+def _related(provenance: Provenance, test: Survey) -> tuple[Array, str]:
+    """A mask of the test items that are related to training items, and how they are."""
+    found = {how: mask for how, mask in provenance.relatives(test).items() if mask.any()}
+    related = np.any([np.zeros(len(test), bool), *found.values()], axis=0)
+    if related.all():
+        raise InputError(
+            f"all test items are {' or '.join(found)} training items, so their score would flatter"
+        )
+    for how, mask in found.items():
+        names = sorted(test.items[row].name for row in np.flatnonzero(mask))
+        log.warning("Scored apart, being %s training items: %s", how, some_of(names, 5))
+    return related, " or ".join(found)
+
+
+def _runs_shared_with_training(model: Model, test: Survey, shelf: Shelf) -> tuple[str, ...]:
+    """A caution, if most test items lie in runs that the model's own descriptors lie in."""
+    if test.fully_grouped or (references := model.machine.references()) is None:
+        return ()
+    points, classes = references
+    alike = runs.find_runs(
+        chain([points], map(model.machine.points, shelf.batches())),
+        np.append(classes, np.searchsorted(model.classes, test.labels)),
+        np.append(np.arange(len(points)), len(points) + test.groups),
+    )
+    share = np.isin(alike.groups[len(points) :], alike.groups[: len(points)]).mean()
+    if share < runs.MOSTLY:
+        return ()
+    return (
+        f"{share:.0%} of the test items lie in runs of look-alikes with training items, as frames "
+        "of a clip do. If those show the same specimens, the score cannot be trusted.",
+    )
+
+
+def _score(model: Model, test: Survey, related: tuple[Array, str], protocol: str) -> Evaluation:
+    """Without the relatives of training items, and then with them."""
+    model.recipe.features.check_weights()
+    (shelf,), (is_related, how) = shelve([model.describer], test.items, lambda _: None), related
+    answers = Answers.joined([model.machine.answers(batch) for batch in shelf.batches()])
+
+    def over(rows: Ints) -> Evaluation:
+        rules, folds = [model.summary.inspection], np.zeros(len(rows), int)
+        return _evaluation(protocol, model, rules, test[rows], answers[rows], folds, shelf[rows])
+
+    rows = np.flatnonzero(~is_related)
+    cautions = _runs_shared_with_training(model, test[rows], shelf[rows])
+    if not is_related.any():
+        return replace(over(rows), cautions=cautions)
+    left_out = f"Left out: {counted(is_related.sum(), 'test item')}, being {how} training items."
+    whole = over(np.arange(len(test)))
+    return replace(over(rows), cautions=(left_out, *cautions), with_copies=whole)
 
 
 def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:
     test = _in_type_of(model.classes, survey(data, model.recipe.reader, skip_bad))
-    _refuse_seen(
-        test, np.isin(test.keys(), model.arrays["data"]["keys"]), "that the model trained on"
-    )
-    return _score(model, test, "a saved model on a test set")
+    related = _related(Provenance.from_arrays(model.arrays["data"]), test)
+    return _score(model, test, related, "a saved model on a test set")
 
 
 def train_and_test(
-    recipe: Recipe, data: Dataset, test: Dataset, seed: int, skip_bad: bool
+    recipe: Recipe, data: Dataset, test: Dataset, seed: int, skip_bad: bool, request: Request | None
 ) -> Evaluation:
     training = survey(data, recipe.reader, skip_bad)
     testing = _in_type_of(np.unique(training.labels), survey(test, recipe.reader, skip_bad))
-    _refuse_seen(testing, np.isin(testing.keys(), training.keys()), "also in the training set")
-    testing = _without_relatives(data, training, test, testing)
-    return _score(train(recipe, training, seed), testing, "a separate test set")
-
-
-def _without_relatives(data: Dataset, training: Survey, test: Dataset, testing: Survey) -> Survey:
-    """The test items that share no group with training items or, without groups, resemble none."""
-    if data.groups is not None and test.groups is not None:
-        named = [group for group in data.groups.tolist() if not str(group).startswith(UNGROUPED)]
-        related, how = np.isin(test.groups[testing.positions], named), "in a group of"
-    else:
-        links = Links(len(training) + len(testing))
-        labels = np.append(training.labels, testing.labels)
-        link_near_duplicates(training.glances + testing.glances, labels, links)
-        ours, theirs = np.split(links.groups(), [len(training)])
-        related, how = np.isin(theirs, ours), "near-duplicates of"
-    if related.all():
-        raise InputError(f"all test items are {how} training items, so their score would flatter")
-    if names := sorted(testing.items[row].name for row in np.flatnonzero(related)):
-        log.warning("Not scored, being %s training items: %s", how, some_of(names, 5))
-    return testing[np.flatnonzero(~related)]
+    related = _related(Provenance.of(training), testing)
+    return _score(train(recipe, training, seed, request), testing, related, "a separate test set")

@@ -1,23 +1,35 @@
 """Held-out answers, and the scores that follow from them."""
 
-import io
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 
-from covdesc._runtime.files import PathLike
+from covdesc._runtime.files import OutputKind, PathLike, has_mark
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
-from covdesc.data.tables import save_table, write_row
+from covdesc.data.tables import TABLE_SUFFIXES, save_table
 from covdesc.encoding.shelf import Shelf
 from covdesc.evaluation.intervals import interval
 from covdesc.evaluation.layout import lay_out
-from covdesc.evaluation.tradeoff import Tradeoff
+from covdesc.evaluation.tradeoff import Rate, Tradeoff
 from covdesc.heads.calibration import balancing_weights
-from covdesc.models.inspection import class_number
+from covdesc.heads.machine import Answers
+from covdesc.media.contrast import LEAST_CONTRAST
+from covdesc.models.inspection import EVEN_ODDS, Inspection, class_number
 from covdesc.models.model import Model
+
+_RESULT_COLUMNS = "path", "label", "predicted", "probability", "correct"
+
+
+def _is_results(path: Path) -> bool:
+    return any(has_mark(path, mark.join(_RESULT_COLUMNS).encode()) for mark in ",\t")
+
+
+RESULTS = OutputKind("table of results", TABLE_SUFFIXES, _is_results)
 
 
 @dataclass(frozen=True)
@@ -35,7 +47,18 @@ class Evaluation:
     groups: Ints
     good: Any = None
     """The class that passes inspection, if one was named or the model has one."""
+    cautions: tuple[str, ...] = ()
+    """What must be said beside the scores."""
+    with_copies: "Evaluation | None" = None
+    """The scores of the whole test set, if it holds duplicates of training items."""
+    _answers: Answers = field(kw_only=True, repr=False)
+    _rules: list[Inspection | None] = field(kw_only=True, repr=False)
+    """The rule for passing items in each fold."""
     _shelf: Shelf | None = field(default=None, repr=False)
+
+    def inspecting(self, good: Any) -> Self:
+        whole = self.with_copies and self.with_copies.inspecting(good)
+        return replace(self, good=good, with_copies=whole)
 
     @property
     def recipe(self) -> str:
@@ -98,12 +121,59 @@ class Evaluation:
         bar = np.clip(usual, 0.9, 0.99)
         return [row for row in self.mistakes() if sureness[row] >= bar]
 
+    def _reasons(self, good: Any, any_threshold: bool) -> Array:
+        """Where no model has a rule for this class, an item must be more likely good than not."""
+        plain = Inspection(good, EVEN_ODDS, 0, None, LEAST_CONTRAST, None)
+        reasons = np.empty(len(self.items), object)
+        for fold, rule in enumerate(self._rules):
+            rule = rule if rule and str(rule.good) == str(good) else plain
+            rows = np.flatnonzero(self.folds == fold)
+            reasons[rows] = rule.reasons(self._answers[rows], self.classes, any_threshold)
+        return reasons
+
+    @cached_property
+    def reasons(self) -> Array:
+        """Why each item failed inspection, as in `Prediction.reason`, or "" where it passed."""
+        return self._reasons(self.good, any_threshold=False)
+
+    @cached_property
+    def _is_good(self) -> Array:
+        return np.asarray(self.truth == class_number(self.classes, self.good))
+
+    def _rate(self, rows: Array, wrong: Array) -> Rate | None:
+        return Rate.of(wrong[rows], self.groups[rows]) if rows.any() else None
+
+    @property
+    def missed(self) -> Rate | None:
+        """The `rate` at which defective specimens passed, and its `interval`, if any was tested."""
+        return self._rate(~self._is_good, self.reasons == "")
+
+    @property
+    def false_rejects(self) -> Rate | None:
+        """The same for good specimens that failed, for whatever reason."""
+        return self._rate(self._is_good, self.reasons != "")
+
+    def _by_probability_good(self, wanted: Array) -> list[int]:
+        rows, column = np.flatnonzero(wanted), class_number(self.classes, self.good)
+        return list(rows[np.argsort(-self.probabilities[rows, column])].tolist())
+
+    def passed_defects(self) -> list[int]:
+        """The defective items that passed, starting with the one that looked the most good."""
+        return self._by_probability_good(~self._is_good & (self.reasons == ""))
+
+    def failed_goods(self) -> list[int]:
+        """The good items that failed, starting with the one that looked the least good."""
+        return self._by_probability_good(self._is_good & (self.reasons != ""))[::-1]
+
     def tradeoff(self, good: Any = None) -> Tradeoff:
-        """Missed defects and false rejects at every threshold on the probability of `good`."""
+        """Missed defects and false rejects at every threshold on the probability of `good`.
+
+        Items that are blank, novel or most probably defective fail at all of them.
+        """
         number = class_number(self.classes, self.good if good is None else good)
-        return Tradeoff.of(
-            self.classes.item(number), self.probabilities[:, number], self.truth == number
-        )
+        vetoed = self._reasons(label := self.classes.item(number), any_threshold=True) != ""
+        probabilities = np.where(vetoed, -1, self.probabilities[:, number])
+        return Tradeoff.of(label, probabilities, self.truth == number, self.groups)
 
     @cached_property
     def layout(self) -> tuple[Ints, Floats]:
@@ -112,7 +182,7 @@ class Evaluation:
 
     def result(self, row: int) -> dict[str, Any]:
         """What was said of one item."""
-        chances, rule = self.probabilities[row], self.model.summary.inspection
+        chances = self.probabilities[row]
         result = {
             "path": self.items[row].name,
             "label": self.classes.item(self.truth[row]),
@@ -122,27 +192,33 @@ class Evaluation:
         }
         if self.good is not None:
             result["probability_good"] = float(chances[class_number(self.classes, self.good)])
-        if rule:
-            result["passed"] = bool(chances[class_number(self.classes, rule.good)] > rule.threshold)
+            result |= {"passed": not self.reasons[row], "reason": self.reasons[row] or None}
         return result
 
-    def write_results(self, path: PathLike) -> None:
-        """Write each item's `result` as CSV."""
-        results, text = [self.result(row) for row in range(len(self.items))], io.StringIO()
-        for cells in (results[0], *(result.values() for result in results)):
-            write_row(text, cells)
-        save_table(text.getvalue(), path)
+    def write_results(self, path: PathLike, *, force: bool = False) -> None:
+        """Write each item's `result` as CSV. Only with `force` is another kind of file replaced."""
+        results = [self.result(row) for row in range(len(self.items))]
+        save_table([results[0], *(result.values() for result in results)], path, RESULTS, force)
 
     def _inspection(self) -> dict[str, Any]:
-        curve, rule = self.tradeoff(), self.model.summary.inspection
-        rates = {
-            f"Missing at most {rate:.0%}": (rate, curve.false_rejects_for(rate))
-            for rate in (0.01, 0.05, 0.2)
+        rates = {"missed": self.missed, "false_rejects": self.false_rejects}
+        shares = {name: rate and rate.rate for name, rate in rates.items()}
+        points = [{"name": "The model's threshold", **shares}]
+        for share in (0.01, 0.05, 0.2) if all(rates.values()) else ():
+            rejects = self.tradeoff().false_rejects_for(share)
+            points.append(
+                {"name": f"Missing at most {share:.0%}", "missed": share, "false_rejects": rejects}
+            )
+        return {
+            "good": self.classes.item(class_number(self.classes, self.good)),
+            **{
+                name: rate and asdict(rate) | {"interval": list(rate.interval)}
+                for name, rate in rates.items()
+            },
+            "reject_reasons": dict(Counter(self.reasons[self.failed_goods()]).most_common()),
+            "passed_defects": [self.items[row].name for row in self.passed_defects()],
+            "points": points,
         }
-        if rule and rule.good == curve.good:
-            rates = {"The model's threshold": curve.at(rule.threshold)} | rates
-        points = [{"name": name, "missed": a, "false_rejects": b} for name, (a, b) in rates.items()]
-        return {"good": curve.good, "points": points}
 
     def by_class(self) -> list[dict[str, Any]]:
         """Each class's count, recall, precision and commonest mistake; None where there is none."""
@@ -165,6 +241,8 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """The scores as plain data, as `covdesc evaluate --json` prints them."""
+        extras = {} if self.good is None else {"inspection": self._inspection()}
+        extras |= {"with_copies": self.with_copies.summary()} if self.with_copies else {}
         return {
             "accuracy": self.accuracy,
             "balanced_accuracy": self.balanced_accuracy,
@@ -176,4 +254,5 @@ class Evaluation:
             "recipe": self.recipe,
             "classes": self.by_class(),
             "confusion": self.confusion.tolist(),
-        } | ({} if self.good is None else {"inspection": self._inspection()})
+            "cautions": list(self.cautions),
+        } | extras

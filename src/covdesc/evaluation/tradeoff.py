@@ -1,4 +1,4 @@
-"""Missed defects against false rejects."""
+"""Missed defects against false rejects. Each specimen counts once, however many pictures it has."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,7 +6,28 @@ from typing import Any, Self
 import numpy as np
 
 from covdesc._errors import InputError
-from covdesc._types import Array, Floats
+from covdesc._types import Array, Floats, Ints
+from covdesc.evaluation.intervals import exact_interval
+from covdesc.models.inspection import specimen_weights
+
+
+@dataclass(frozen=True)
+class Rate:
+    """How often items of one kind got the wrong verdict."""
+
+    rate: float
+    """The mean over specimens of the share of their items."""
+    interval: tuple[float, float]
+    """At 95%."""
+    wrong: int
+    items: int
+    specimens: int
+
+    @classmethod
+    def of(cls, wrong: Array, groups: Ints) -> Self:
+        rate = float(np.average(wrong, weights=specimen_weights(groups)))
+        count = len(np.unique(groups))
+        return cls(rate, exact_interval(rate, count), int(wrong.sum()), len(wrong), count)
 
 
 @dataclass(frozen=True)
@@ -19,20 +40,24 @@ class Tradeoff:
     false_rejects: Floats
 
     @classmethod
-    def of(cls, good: Any, chances: Floats, is_good: Array) -> Self:
+    def of(cls, good: Any, probabilities: Floats, is_good: Array, groups: Ints) -> Self:
+        """An item that fails at every threshold has a probability below 0."""
         if is_good.all() or not is_good.any():
             raise InputError(f"pass or fail needs items both of the class {good!r} and of others")
-        thresholds = np.append(-1, np.unique(chances))
-        goods, defects = (
-            np.searchsorted(np.sort(chances[m]), thresholds, "right") / m.sum()
-            for m in (is_good, ~is_good)
-        )
-        return cls(good, thresholds, 1 - defects, goods)
+        thresholds = np.unique(np.append(0, probabilities.clip(0)))
+
+        def share_failing(rows: Array) -> Floats:
+            order = np.argsort(probabilities[rows])
+            totals = np.append(0, np.cumsum(specimen_weights(groups[rows])[order]))
+            failing = np.searchsorted(probabilities[rows][order], thresholds, "right")
+            return np.asarray(totals[failing] / totals[-1])
+
+        return cls(good, thresholds, 1 - share_failing(~is_good), share_failing(is_good))
 
     def at(self, threshold: float) -> tuple[float, float]:
         """The shares of missed defects and of false rejects."""
-        step = np.searchsorted(self.thresholds, threshold, "right") - 1
+        step = max(0, int(np.searchsorted(self.thresholds, threshold, "right")) - 1)
         return float(self.misses[step]), float(self.false_rejects[step])
 
     def false_rejects_for(self, miss_rate: float) -> float:
-        return float(self.false_rejects[self.misses <= miss_rate].min())
+        return float(self.false_rejects[self.misses <= miss_rate + 1e-12].min())

@@ -170,7 +170,7 @@ def _network_in(checkpoint: Checkpoint) -> tuple[Any, set[str]]:
 
 
 def _check_network(network: Any, missing: set[str]) -> None:
-    if network.main_input_name != "pixel_values":
+    if "pixel_values" not in inspect.signature(network.forward).parameters:
         raise InputError("it does not take pictures")
     own = network.state_dict().keys() & {name.removeprefix("vision_model.") for name in missing}
     if needed := sorted(name for name in own if not any(u in name for u in _UNUSED_WEIGHTS)):

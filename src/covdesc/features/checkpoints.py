@@ -80,7 +80,7 @@ class Checkpoint:
 
     def _locations(self, prefix: str) -> dict[str, tuple[Path, str]]:
         """The file and key of each of the network's own weights, without a task's head."""
-        found = {}
+        found: dict[str, tuple[Path, str]] = {}
         for path in self.files():
             with safe_open(path, "pt") as file:
                 found |= {key: (path, key) for key in file.keys()}  # noqa: SIM118

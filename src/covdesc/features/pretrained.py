@@ -101,7 +101,7 @@ class Pretrained(Texture, frozen=True):
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         network = self._network()
-        shape = network.input_shape(*media.shape[:2], self.side)
+        shape = network.input_shape(media.shape[0], media.shape[1], self.side)
         inner, last, summary = network(resize(media, *shape), self.first_token)
         inner, last = _of_one_length(inner), _of_one_length(last)
         plain = {"summary": summary, "last/mean": last.mean(axis=(0, 1))}

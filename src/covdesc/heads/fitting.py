@@ -37,6 +37,8 @@ class Fit:
     trial: Trial
     held_out: Ints
     """The items that the trial scored."""
+    novelty: Floats
+    """Of those items while they were held out; NaN where it was not measured."""
 
 
 @dataclass(frozen=True)
@@ -110,8 +112,8 @@ def _solve_on_landmarks(
     return landmarks.solve(kernel_of, own, classes, folds, gamma)
 
 
-def _arrays(head: Svm, tuned: _Tuned, solution: Solution, owners: Ints, groups: Ints) -> Arrays:
-    """What `Machine` is built from, but for the lengths of the parts."""
+def _arrays(head: Svm, tuned: _Tuned, solution: Solution, owners: Ints) -> Arrays:
+    """What `Machine` is built from, but for the novelty and the lengths of the parts."""
     duals, biases, trial = solution
     calibration = np.append(trial.calibration.sharpness, trial.calibration.offsets)
     arrays = tuned.scaler.arrays | {"biases": biases, "calibration": calibration}
@@ -119,10 +121,6 @@ def _arrays(head: Svm, tuned: _Tuned, solution: Solution, owners: Ints, groups: 
         arrays["points"] = duals.T @ tuned.points
     else:
         arrays |= {"points": tuned.points, "duals": duals, "owners": owners.astype(np.int64)}
-    if head.by_distances:
-        arrays["novelty"] = novelty.reaches(tuned.compared, owners, groups)
-    else:
-        arrays["novelty"] = novelty.least_usual_score(trial.scores)
     return arrays
 
 
@@ -146,8 +144,16 @@ def fit_head(
             rows = np.arange(len(classes))
             tuned = _tune(head, shelf.loaded(), classes, folds, weightings)
             solution = _solve_exactly(head, tuned, classes)
-        arrays = _arrays(head, tuned, solution, classes[rows], groups[rows])
+        arrays = _arrays(head, tuned, solution, classes[rows])
     arrays["parts"], trial = np.array(list(shelf.parts.values()), np.int64), solution[2]
+    held_out, strangeness = np.flatnonzero(folds != NEVER_HELD_OUT), np.full(len(classes), np.nan)
+    if head.by_distances:
+        arrays["novelty"], strangeness[rows] = novelty.reaches(
+            tuned.compared, classes[rows], groups[rows], soft=head.scaling == "soft"
+        )
+    else:
+        arrays["novelty"] = novelty.least_usual_score(trial.scores, groups)
+        strangeness[held_out] = novelty.by_score(trial.scores, arrays["novelty"])
     gamma = None if head.kernel == "linear" else trial.gamma
     chosen = replace(head, C=min(max(trial.cost, 1e-12), 1e12), gamma=gamma)
-    return Fit(chosen, arrays, trial, np.flatnonzero(folds != NEVER_HELD_OUT))
+    return Fit(chosen, arrays, trial, held_out, strangeness[held_out])

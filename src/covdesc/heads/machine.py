@@ -1,16 +1,36 @@
 """A fitted head."""
 
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import Self
+
 import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._stage import stored
-from covdesc._types import Arrays, Floats
+from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads import novelty
 from covdesc.heads.calibration import softmax
 from covdesc.heads.scaling import Scaler
 from covdesc.heads.scoring import Scorer
 from covdesc.heads.svm import Svm
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A row for each item."""
+
+    probabilities: Floats
+    novelty: Floats
+    contrast: Floats
+
+    @classmethod
+    def joined(cls, several: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*map(astuple, several), strict=True)))
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return type(self)(self.probabilities[rows], self.novelty[rows], self.contrast[rows])
 
 
 class Machine:
@@ -30,7 +50,7 @@ class Machine:
         self._scaler = Scaler.from_stored(arrays, sum(self._parts))
         shape = class_count if head.keeps_weights else None, self._scaler.length or sum(self._parts)
         points = stored(arrays, "points", np.float64 if head.is_curved else np.float32, *shape)
-        self._space = head.space(points, len(self._parts))
+        self._points, self._space = points, head.space(points, len(self._parts))
         if not head.keeps_weights:
             duals = stored(arrays, "duals", np.float32, len(points), class_count)
             self._owners = stored(arrays, "owners", np.int64, len(points))
@@ -47,7 +67,11 @@ class Machine:
             raise InputError("the items have other channels or regions than those in training")
         return self._head.points(self._head.vectors(descriptors), self._scaler)
 
-    def answers(self, descriptors: Descriptors, by_class: bool = True) -> tuple[Floats, Floats]:
+    def references(self) -> tuple[Floats, Ints] | None:
+        """The training items that it keeps, as points, and their classes."""
+        return None if self._head.keeps_weights else (self._points, self._owners)
+
+    def answers(self, descriptors: Descriptors, by_class: bool = True) -> Answers:
         """Each item's class probabilities, and its novelty `by_class` or by one measure for all."""
         compared = self._space.against(self.points(descriptors))
         values = self._head.kernel_values(compared, self._head.gamma or 1)
@@ -62,7 +86,11 @@ class Machine:
             strangeness = novelty.by_distance(compared, self._owners, reaches)
         else:
             strangeness = novelty.by_score(scores, self._novelty)
-        return softmax(self._calibration[0] * scores + self._calibration[1:]), strangeness
+        probabilities = softmax(self._calibration[0] * scores + self._calibration[1:])
+        contrast = descriptors.contrast
+        return Answers(
+            probabilities, strangeness, np.ones(len(scores)) if contrast is None else contrast
+        )
 
     def probabilities(self, descriptors: Descriptors) -> Floats:
-        return self.answers(descriptors)[0]
+        return self.answers(descriptors).probabilities

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain, islice
 from statistics import median, median_low
@@ -11,13 +11,13 @@ from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
-from PIL import Image
 
 from covdesc._errors import InputError, MediaError
-from covdesc._stage import setting
+from covdesc._stage import Migration, adding, setting
 from covdesc._types import Array, Floats
-from covdesc.media.decoding import check_size
-from covdesc.media.pictures import LUMA, as_array, check_numbers, digest_of, white_of
+from covdesc.media.levels import Black, White, check_range, settled_black, signed_fact, value_range
+from covdesc.media.pictures import LUMA, as_array, check_numbers, digest_of
+from covdesc.media.pixels import check_size
 from covdesc.media.reader import Glance, Reader
 from covdesc.media.resizing import resize
 from covdesc.media.sources import Kind, Source, opened, suffix_of
@@ -40,8 +40,8 @@ def _is_video_file(source: Source) -> bool:
 
 
 def _checked_array(source: Source) -> Array:
-    clip = as_array(source)[0]
-    if isinstance(source, Image.Image) or clip.ndim == 2 or (clip.ndim == 3 and clip.shape[2] <= 4):
+    clip, is_picture = as_array(source)
+    if is_picture or clip.ndim == 2 or (clip.ndim == 3 and clip.shape[2] <= 4):
         raise MediaError(A_PICTURE)
     clip = clip[..., None] if clip.ndim == 3 else clip
     if clip.ndim != 4 or clip.shape[3] not in (1, 3):
@@ -79,12 +79,20 @@ class Clips(Reader, frozen=True):
 
     kind: ClassVar[Kind] = "clip"
     gives: ClassVar[str] = "frames"
+    version: ClassVar[int] = 2
+    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(black=None, full_depth=False)}
+    portable: ClassVar[tuple[str, ...]] = ("black", "white", "full_depth")
 
     frame_side: Annotated[int, setting("a frame's shorter side, in pixels", 4, 720)] | None = None
     rate: (
         Annotated[float, setting("frames a second; arrays are taken to have it", 0.01, 1000)] | None
     ) = None
-    white: Annotated[float, setting("white in float or 32-bit arrays", 1e-30, 1e30)] | None = None
+    black: Black | None = None
+    white: White | None = None
+    full_depth: Annotated[bool, setting("keep more than 8 bits of a file's frames")] = True
+
+    def __post_init__(self) -> None:
+        check_range(self.black, self.white)
 
     def _shape(self, pixels: Array, aspect: float) -> tuple[int, int]:
         if not 1 / _LONGEST_ASPECT <= aspect <= _LONGEST_ASPECT:
@@ -95,19 +103,21 @@ class Clips(Reader, frozen=True):
     def _frames(self, source: Source) -> Iterator[Floats]:
         if not _is_video_file(source):
             clip = _checked_array(source)
-            gain = 1 / white_of(clip, self.white)
+            black, white = value_range(clip, self.black, self.white)
             size = self._shape(clip[0], clip.shape[2] / clip.shape[1])
             for pixels in clip:
-                small = resize(pixels, *size, gain)
+                small = resize(pixels - black if black else pixels, *size, 1 / (white - black))
                 yield small[..., 0] if small.shape[2] == 1 else np.einsum("yxc,c", small, LUMA)
             return
         shape, last, small = None, None, np.empty(0, np.float32)
         with closing(decode_frames(str(source))) as frames:
             for frame in _at_rate(frames, self.rate) if self.rate else frames:
                 if frame is not last:
-                    pixels, aspect = frame.grey()
+                    pixels, aspect = frame.grey(self.full_depth)
                     shape, last = shape or self._shape(pixels, aspect), frame
-                    small = resize(pixels[..., None], *shape, 1 / 255)[..., 0]
+                    small = resize(pixels[..., None], *shape, 1 / np.iinfo(pixels.dtype).max)[
+                        ..., 0
+                    ]
                 yield small
 
     def read(self, source: Source) -> Iterator[Floats]:
@@ -145,15 +155,19 @@ class Clips(Reader, frozen=True):
         return np.dstack([next(islice(self.read(source), LEAST_FRAMES - 1, None))] * 3)
 
     def glance(self, source: Source) -> Glance:
-        self.read(source)
         if not _is_video_file(source):
-            clip = _checked_array(source)
-            return Glance(digest_of(clip), None, clip.shape[1:3], {})
+            facts = signed_fact(clip := _checked_array(source), self.white)
+            replace(self, black=settled_black(self.black, self.white, [facts])).read(clip)
+            return Glance(digest_of(clip), None, clip.shape[1:3], facts)
+        self.read(source)
         with closing(decode_frames(str(source))) as frames:
             starts = [(first := next(frames)).start, *(frame.start for frame in islice(frames, 30))]
         with opened(str(source)) as file:
             digest = hashlib.file_digest(file, "sha256").digest()
-        shape, rate = first.grey()[0].shape, max(1, len(starts) - 1) / (starts[-1] or first.end)
+        shape, rate = (
+            first.grey(False)[0].shape,
+            max(1, len(starts) - 1) / (starts[-1] or first.end),
+        )
         return Glance(digest, None, shape, {"rate": np.array([rate])})
 
     def settled(self, glances: Sequence[Glance]) -> Self:
@@ -161,5 +175,8 @@ class Clips(Reader, frozen=True):
         rates = [glance.facts["rate"].item() for glance in glances if "rate" in glance.facts]
         rate = min(_FASTEST_RATE, float(f"{median(rates or [_USUAL_RATE]):.3g}"))
         return replace(
-            self, frame_side=self.frame_side or max(4, side), rate=self.rate or max(0.01, rate)
+            self,
+            frame_side=self.frame_side or max(4, side),
+            rate=self.rate or max(0.01, rate),
+            black=settled_black(self.black, self.white, [glance.facts for glance in glances]),
         )

@@ -45,11 +45,32 @@ def _boxes_end(file: BinaryIO, size: int) -> int:
     return end
 
 
+def _gif_has_trailer(file: BinaryIO) -> bool:
+    """Whether its blocks lead to the mark that ends a GIF. Anything may follow that."""
+
+    def skip_header(length: int) -> None:
+        """The last byte of a header says how long a colour table follows it."""
+        flags = file.read(length).ljust(length, b"\0")[-1]
+        file.seek(6 << (flags & 7) if flags & 0x80 else 0, os.SEEK_CUR)
+
+    file.seek(0)
+    skip_header(11)
+    file.seek(2, os.SEEK_CUR)
+    while (mark := file.read(1)) not in (b";", b""):
+        if mark == b",":
+            skip_header(9)
+        if mark in b",!":
+            file.read(1)
+            while length := int.from_bytes(file.read(1)):
+                file.seek(length, os.SEEK_CUR)
+    return mark == b";"
+
+
 def is_cut_off(file: BinaryIO) -> bool:
     """By the length in bytes that it declares. Counts of frames and durations are often wrong."""
     size, mark = file.seek(0, os.SEEK_END), _read_at(file, 0, 4)
     if mark == _GIF:
-        return not _read_at(file, max(0, size - 64), 64).rstrip(b"\0\r\n").endswith(b"\0;")
+        return not _gif_has_trailer(file)
     if mark == _MATROSKA:
         return _matroska_end(file) > size
     return (_riff_end(file) if mark == _RIFF else _boxes_end(file, size)) > size

@@ -2,20 +2,29 @@
 
 import hashlib
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
 
 from covdesc._errors import InputError, MediaError
-from covdesc._stage import setting
+from covdesc._stage import Migration, adding, setting
 from covdesc._types import Floats
-from covdesc.media.decoding import check_size
-from covdesc.media.pictures import Pictures, as_array, check_numbers, digest_of, thumbnail_of
-from covdesc.media.reader import Glance, Reader
-from covdesc.media.resizing import reduction, rescale
+from covdesc.media.levels import Bits
+from covdesc.media.pictures import (
+    PictureFiles,
+    Pictures,
+    as_array,
+    check_numbers,
+    digest_of,
+    thumbnail_of,
+)
+from covdesc.media.pixels import check_size
+from covdesc.media.reader import Glance
+from covdesc.media.resizing import rescale
 from covdesc.media.sources import Source, is_path, suffix_of
 
 MOST_CHANNELS = 512
@@ -30,13 +39,16 @@ def identity_of(function: Any) -> str:
     return name
 
 
-class Cubes(Reader, frozen=True):
+class Cubes(PictureFiles, frozen=True):
     """Arrays or .npy files of shape (height, width, channels), in any units; pictures give RGB."""
 
     gives: ClassVar[str] = "channels"
-    portable: ClassVar[tuple[str, ...]] = ("function",)
+    migrations: ClassVar[Mapping[int, Migration]] = {
+        1: adding(bits=None, guess_bits=True, black=None, white=None, page=None)
+    }
+    portable: ClassVar[tuple[str, ...]] = (*PictureFiles.portable, "function")
 
-    max_side: Annotated[int, setting("reduce longer items to this; 0 keeps all", 0)] = 640
+    bits: Bits | None = 16
     function: Annotated[Any, setting("in Python, from that array to one of other channels")] = None
     centres: (
         Annotated[_PerChannel, setting("subtracted from each channel", count=MOST_CHANNELS)] | None
@@ -47,6 +59,9 @@ class Cubes(Reader, frozen=True):
     ) = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (callable(self.function) or isinstance(self.function, str | None)):
+            raise InputError("the setting function must be a Python function")
         if self.spreads and not (
             min(self.spreads) > 0 and len(self.spreads) == len(self.centres or ())
         ):
@@ -67,14 +82,16 @@ class Cubes(Reader, frozen=True):
     def cacheable(self) -> bool:
         return self.function is None
 
-    def reduction(self, shape: tuple[int, ...]) -> float:
-        return reduction(shape, self.max_side)
+    @cached_property
+    def _pictures(self) -> Pictures:
+        shared = {name: getattr(self, name) for name in PictureFiles.__struct_fields__}
+        return replace(Pictures(**shared), max_side=0)
 
     def _raw(self, source: Source) -> Floats:
         if isinstance(source, np.ndarray) or (is_path(source) and suffix_of(str(source)) == ".npy"):
             cube = as_array(source)[0]
         else:
-            cube = Pictures(max_side=0).read(source)
+            cube = self._pictures.read(source)
         if isinstance(self.function, str):
             raise InputError(
                 f"the model needs its function ({self.function}): "

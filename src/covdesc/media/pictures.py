@@ -1,44 +1,66 @@
 """Pictures from files, Pillow images and arrays, all by one rule."""
 
 import hashlib
-from collections.abc import Sequence
-from typing import Annotated, Self
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
 from PIL import Image
 
-from covdesc._errors import MediaError
-from covdesc._stage import setting
+from covdesc._errors import InputError, MediaError
+from covdesc._runtime.progress import log
+from covdesc._stage import Migration, adding, parsed_settings, setting
 from covdesc._types import Array, Arrays, Floats
-from covdesc.media.decoding import check_size, decode, from_pillow
+from covdesc._words import how_to_set
+from covdesc.media.decoding import decode
+from covdesc.media.levels import (
+    Bits,
+    Black,
+    White,
+    bits_in_use,
+    check_range,
+    is_16_bit,
+    is_stretched_from_8_bits,
+    settled_black,
+    signed_fact,
+    value_range,
+)
+from covdesc.media.pixels import check_size, from_pillow
 from covdesc.media.reader import Glance, Reader
 from covdesc.media.resizing import reduction, rescale, resize
-from covdesc.media.sources import Source, is_path, naming, opened, suffix_of
+from covdesc.media.sources import (
+    Source,
+    Unreadable,
+    check_single_frame,
+    decoder_faults,
+    is_path,
+    naming,
+    opened,
+    snapshot,
+    suffix_of,
+)
 
 THUMBNAIL = 64
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-_SENSOR_BITS = (8, 10, 12, 14, 16)
-_OVERSHOOT = 0.05
-"""How far resampling may have pushed a float picture out of [0, 1]."""
+_HEADROOM = 2
+"""Bits by which a picture from the training camera may outshine all the training pictures."""
+_USUAL_BITS = 12
 
 
 def as_array(source: Source, page: int | None = None) -> tuple[Array, bool]:
     """A source's numbers, and whether a picture format vouches for the meaning of its axes."""
     if isinstance(source, np.ndarray):
         return source, False
+    if isinstance(source, Unreadable):
+        raise MediaError(source.fault)
     if isinstance(source, Image.Image):
-        if (
-            source.format != "MPO"
-            and (pages := getattr(source, "n_frames", 1)) > 1
-            and not source.tell()
-        ):
-            raise MediaError(f"has {pages} pages or frames; pass image.copy() to use the first")
-        try:
+        with decoder_faults():
+            check_single_frame(source)
             return from_pillow(source), True
-        except OSError as error:
-            raise MediaError(f"is damaged or cut off ({error})") from error
-    if suffix_of(source) != ".npy":
+    if isinstance(source, bytes) or suffix_of(source) != ".npy":
         return decode(source, page), True
     with opened(source):
         return np.asarray(np.load(source, mmap_mode="r")), False
@@ -53,37 +75,18 @@ def check_numbers(pixels: Array) -> None:
         raise MediaError("holds NaN or infinity")
 
 
-def white_of(pixels: Array, white: float | None) -> float:
-    """The value of white in `pixels`, if their type or the setting `white` makes it plain."""
-    if pixels.dtype.kind == "u" and pixels.itemsize <= 2:
-        return float(np.iinfo(pixels.dtype).max)
-    if pixels.dtype.kind == "b":
-        return 1.0
-    low, high, scale = float(pixels.min()), float(pixels.max()), white or 1.0
-    plain = white or pixels.dtype.kind == "f"
-    if plain and low >= -_OVERSHOOT * scale and high <= (1 + _OVERSHOOT) * scale:
-        return scale
-    raise MediaError(
-        f"holds {pixels.dtype} from {low:g} to {high:g}, so white is unknown; "
-        "use uint8, uint16 or floats from 0 to 1, or give the setting white"
-    )
+def _without_alpha(pixels: Array) -> Array:
+    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
 
 
-def _sensor_bits(pixels: Array) -> int | None:
-    """How many of a 16-bit picture's bits are in use."""
-    if pixels.dtype.kind != "u" or pixels.itemsize != 2:
-        return None
-    colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
-    bits = next(bits for bits in _SENSOR_BITS if colours.max() < 1 << bits)
-    stretched_from_8 = bits < 16 and colours.any() and not (colours % 257).any()
-    return 16 if stretched_from_8 else bits
-
-
-def _over_white(pixels: Array, white: float, opaque: float) -> Floats:
+def _over_white(colours: Array, gain: float, alpha: Array, opaque: float) -> Floats:
     """Colours in [0, 1], as seen against white."""
-    alpha = np.multiply(pixels[..., -1:], np.float32(1 / opaque), dtype=np.float32)
-    colours = np.multiply(pixels[..., :-1], np.float32(1 / white), dtype=np.float32)
-    return np.asarray(colours * alpha + (1 - alpha))
+    if not alpha.any() and np.ptp(colours, axis=(0, 1)).any():
+        raise MediaError("is wholly transparent; if its last channel is not alpha, drop that")
+    opacity = np.multiply(alpha, np.float32(1 / opaque), dtype=np.float32)
+    return np.asarray(
+        np.multiply(colours, np.float32(gain), dtype=np.float32) * opacity + (1 - opacity)
+    )
 
 
 def _plainest(colours: Array, gain: float) -> Array:
@@ -99,13 +102,30 @@ def _plainest(colours: Array, gain: float) -> Array:
     return whole.clip(0, 255).astype(np.uint8) if abs(levels - whole).max() < 1e-3 else colours
 
 
-class Pictures(Reader, frozen=True):
-    """Reads RGB in [0, 1], upright, with transparency over white."""
+class PictureFiles(Reader, frozen=True, dict=True):
+    """The settings of every reader that decodes pictures."""
+
+    version: ClassVar[int] = 2
+    portable: ClassVar[tuple[str, ...]] = ("page", "bits", "black", "white")
 
     max_side: Annotated[int, setting("reduce longer pictures to this; 0 keeps all", 0)] = 640
-    bits: Annotated[int, setting("bits in use in 16-bit pictures", 8, 16)] | None = None
-    white: Annotated[float, setting("white in float or 32-bit pictures", 1e-30, 1e30)] | None = None
+    bits: Bits | None = None
+    guess_bits: Annotated[bool, setting("guess an ambiguous depth, instead of refusing")] = False
+    black: Black | None = None
+    white: White | None = None
     page: Annotated[int, setting("page of a multi-page TIFF, from 0", 0)] | None = None
+
+    def __post_init__(self) -> None:
+        check_range(self.black, self.white)
+
+    def reduction(self, shape: tuple[int, ...]) -> float:
+        return reduction(shape, self.max_side)
+
+
+class Pictures(PictureFiles, frozen=True):
+    """Reads RGB in [0, 1], upright, with transparency over white."""
+
+    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(guess_bits=True, black=None)}
 
     def pixels(self, source: Source) -> Array:
         """Checked (height, width, 1 to 4) pixels."""
@@ -120,46 +140,92 @@ class Pictures(Reader, frozen=True):
         check_numbers(pixels)
         return pixels
 
-    def _white(self, pixels: Array) -> float:
-        if (used := _sensor_bits(pixels)) is None:
-            return white_of(pixels, self.white)
-        if self.bits is None:
-            return 4095.0 if used <= 12 else 65535.0
-        return 2.0 ** (self.bits if used <= self.bits + 2 and used < 16 else used) - 1
+    @cached_property
+    def _reported_guesses(self) -> set[int]:
+        return set()
+
+    def _depth(self, bulk: int, highlights: int) -> int:
+        """The depth of a 16-bit picture's sensor, given what `bits_in_use` found."""
+        if self.bits and bulk <= self.bits + _HEADROOM:
+            return self.bits
+        if not self.bits and bulk == 16:
+            return 16
+        trained = f"training had {self.bits}" if self.bits else "the camera's depth is unknown"
+        doubt = f"uses {highlights} of its 16 bits, but {trained}"
+        advice = f"give the depth: {how_to_set({'bits': highlights})}"
+        if not (self.guess_bits or (not self.bits and bulk == highlights == _USUAL_BITS)):
+            raise MediaError(f"{doubt}; {advice}")
+        guess = highlights if self.bits else _USUAL_BITS if highlights <= _USUAL_BITS else 16
+        if guess not in self._reported_guesses:
+            self._reported_guesses.add(guess)
+            log.warning("A picture %s. It is taken for %d-bit; if not, %s", doubt, guess, advice)
+        return guess
+
+    def _from_sensor(self, colours: Array) -> tuple[Array, float]:
+        """16-bit colours with any stuck pixels clipped, and the value of white."""
+        if self.bits == 16 or is_stretched_from_8_bits(colours):
+            return colours, 65535.0
+        bulk, highlights = bits_in_use(colours)
+        bits = self._depth(bulk, highlights)
+        ceiling = max(bits, highlights if highlights <= bits + _HEADROOM else bulk)
+        return np.minimum(colours, 2**ceiling - 1), 2.0**bits - 1
 
     def colours(self, pixels: Array) -> tuple[Array, float]:
         """One or three channels, and the gain that takes them to [0, 1]."""
-        white = self._white(pixels)
-        if pixels.shape[2] in (1, 3):
-            return pixels, 1 / white
-        opaque = white_of(pixels, self.white)
-        if pixels[..., -1].min() == opaque:
-            return pixels[..., :-1], 1 / white
-        return _over_white(pixels, white, opaque), 1.0
-
-    def reduction(self, shape: tuple[int, ...]) -> float:
-        return reduction(shape, self.max_side)
+        colours, alpha = _without_alpha(pixels), pixels[..., -1:]
+        black, opaque = value_range(pixels, self.black, self.white)
+        colours, white = self._from_sensor(colours) if is_16_bit(pixels) else (colours, opaque)
+        if black:
+            colours = np.subtract(colours, black, dtype=np.float64)
+        if pixels.shape[2] in (1, 3) or alpha.min() == opaque:
+            return colours, 1 / (white - black)
+        return _over_white(colours, 1 / (white - black), alpha, opaque), 1.0
 
     def read(self, source: Source) -> Floats:
-        colours, gain = self.colours(self.pixels(source))
+        return self.rgb(self.pixels(source))
+
+    def rgb(self, pixels: Array) -> Floats:
+        colours, gain = self.colours(pixels)
         picture = rescale(colours, self.reduction(colours.shape), gain)
         return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture
 
+    def _level_facts(self, pixels: Array) -> Arrays:
+        facts = signed_fact(pixels, self.white)
+        if is_16_bit(pixels):
+            colours = _without_alpha(pixels)
+            bits = 16 if is_stretched_from_8_bits(colours) else bits_in_use(colours)[1]
+            facts["bits"] = np.array([bits])
+        return facts
+
+    def _suited_to(self, facts: Sequence[Arrays], least_bits: int = 0) -> Self:
+        depths = [max(least_bits, found["bits"].item()) for found in facts if "bits" in found]
+        bits = self.bits or max(depths, default=None)
+        return replace(self, bits=bits, black=settled_black(self.black, self.white, facts))
+
+    def suited_to(self, pixels: Array) -> Self:
+        """This reader, with open settings chosen by one picture, which may be a dark one."""
+        return self._suited_to([self._level_facts(pixels)], _USUAL_BITS)
+
     def glance(self, source: Source) -> Glance:
         pixels = self.pixels(source)
-        colours, gain = self.colours(pixels)
-        digest, bits = digest_of(_plainest(colours, gain)), _sensor_bits(pixels)
+        levels = self._level_facts(pixels)
+        colours, gain = self._suited_to([levels], _USUAL_BITS).colours(pixels)
         thumbnail, facts = thumbnail_of(colours)
-        return Glance(
-            digest,
-            thumbnail,
-            pixels.shape[:2],
-            facts | ({"bits": np.array([bits])} if bits else {}),
-        )
+        digest = digest_of(_plainest(colours, gain))
+        return Glance(digest, thumbnail, pixels.shape[:2], facts | levels)
 
     def settled(self, glances: Sequence[Glance]) -> Self:
-        bits = [glance.facts["bits"].item() for glance in glances if "bits" in glance.facts]
-        return replace(self, bits=max(bits)) if bits and self.bits is None else self
+        reader = self._suited_to([glance.facts for glance in glances])
+        if reader.bits != self.bits:
+            depths = [glance.facts["bits"].item() for glance in glances if "bits" in glance.facts]
+            log.log(
+                logging.WARNING if max(depths) - min(depths) > _HEADROOM else logging.INFO,
+                "The 16-bit pictures use %s bits, so all are taken for %d-bit; the setting bits "
+                "gives another depth",
+                " to ".join(map(str, sorted({min(depths), max(depths)}))),
+                reader.bits,
+            )
+        return reader
 
 
 def thumbnail_of(pixels: Array) -> tuple[Array, Arrays]:
@@ -176,11 +242,38 @@ def digest_of(pixels: Array) -> bytes:
     return digest.digest()
 
 
-def read_image(source: Source) -> Floats:
-    """A picture as displayed: float32 of shape (height, width, 3) in [0, 1], at full size.
+def full_size_reader(settings: Mapping[str, Any] | None) -> Pictures:
+    """A reader that reduces nothing, from a user's settings for reading."""
+    for key in (key for key in settings or {} if key not in Pictures.portable):
+        raise InputError(f"there is no setting {key!r}; there are {', '.join(Pictures.portable)}")
+    return Pictures(max_side=0, **parsed_settings(Pictures, settings or {}))
 
-    `source` is a path, a Pillow image, or an array of uint8, uint16 or floats from 0 to 1.
+
+def read_image(source: Source, *, settings: Mapping[str, Any] | None = None) -> Floats:
+    """Read a picture as it is displayed, at full size.
+
+    Parameters
+    ----------
+    source : path, PIL.Image.Image or ndarray
+        An array holds uint8, uint16, or floats from 0 to 1, unless `settings` gives its range.
+    settings : dict, optional
+        "page" chooses from a multi-page TIFF. "bits" is the depth in use in a 16-bit picture, 16
+        by default. "black" and "white" are the range of a float, signed or 32-bit one.
+
+    Returns
+    -------
+    ndarray of shape (height, width, 3)
+        RGB in float32, from 0 to 1.
+
+    Raises
+    ------
+    MediaError
+        If the picture cannot be read, or needs a setting that is not given.
     """
+    reader = full_size_reader({"bits": 16, **(settings or {})})
     with naming(source if is_path(source) else "the picture"):
-        picture = Pictures(max_side=0, bits=16).read(source)
+        pixels = reader.pixels(
+            snapshot(source, False) if isinstance(source, Image.Image) else source
+        )
+        picture = (reader.suited_to(pixels) if reader.white else reader).rgb(pixels)
     return picture.clip(0, 1, out=picture)

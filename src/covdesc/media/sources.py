@@ -2,9 +2,14 @@
 
 import os
 import stat
+import struct
+import sys
+import traceback
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
+from dataclasses import dataclass
+from io import BufferedReader, BytesIO
 from typing import Literal, TypeAlias, cast
 
 from PIL import Image
@@ -13,7 +18,17 @@ from covdesc._errors import MediaError
 from covdesc._runtime.files import PathLike
 from covdesc._types import Array
 
-Source: TypeAlias = PathLike | Image.Image | Array
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in for a Pillow image whose pixels could not be taken, until its turn comes."""
+
+    fault: str
+
+
+Encoded: TypeAlias = PathLike | bytes
+"""A file, or its content."""
+Source: TypeAlias = Encoded | Image.Image | Array | Unreadable
 Kind: TypeAlias = Literal["picture", "clip"]
 
 HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
@@ -22,34 +37,96 @@ _PICTURE_SUFFIXES = HEIF_SUFFIXES | {
     *(".gif", ".pbm", ".pgm", ".ppm", ".pnm", ".npy"),
 }
 CLIP_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm"}
+_DECODED_FORMATS = {"JPEG", "MPO", "PNG", "TIFF", "BMP", "PPM", "AVIF"}
 _BUFFER = 1 << 18
 
+_DATA_ERRORS = OSError, EOFError, SyntaxError, ValueError, struct.error, zlib.error
+_PARSERS = "PIL.", "tifffile.", "numpy.lib.", "pillow_heif."
+"""Written in Python, these also trip over bad data with errors such as KeyError or TypeError."""
 
-def suffix_of(path: PathLike) -> str:
-    return os.path.splitext(path)[1].lower()  # noqa: PTH122
+
+def suffix_of(path: Encoded) -> str:
+    return "" if isinstance(path, bytes) else os.path.splitext(path)[1].lower()  # noqa: PTH122
 
 
 def is_path(source: object) -> bool:
     return isinstance(source, str | os.PathLike)
 
 
+def _means_bad_data(error: Exception) -> bool:
+    """Whether a decoder raised this at its input, as opposed to our calling it wrongly."""
+    modules = [
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)
+    ]
+    ffmpeg_errors = getattr(sys.modules.get("av"), "FFmpegError", ())
+    return (
+        isinstance(error, (*_DATA_ERRORS, ffmpeg_errors))
+        or type(error).__module__.startswith("imagecodecs")
+        or any(module.startswith(_PARSERS) for module in modules)
+    )
+
+
 @contextmanager
-def opened(path: PathLike) -> Iterator[BufferedReader]:
-    """A media file, where whatever a decoder raises becomes a `MediaError`."""
+def decoder_faults() -> Iterator[None]:
+    """Turn what decoders raise for a bad file into a `MediaError`."""
     try:
-        about = os.stat(path)  # noqa: PTH116 (making a Path takes longer than the call)
-        if not stat.S_ISREG(about.st_mode) or not about.st_size:
-            raise MediaError("is empty" if stat.S_ISREG(about.st_mode) else "is not a file")
-        with open(path, "rb", buffering=min(about.st_size + 1, _BUFFER)) as file:  # noqa: PTH123
-            yield cast(BufferedReader, file)
+        yield
     except (MediaError, MemoryError):
         raise
     except (FileNotFoundError, NotADirectoryError) as error:
         raise MediaError("does not exist") from error
     except PermissionError as error:
         raise MediaError("cannot be read: permission denied") from error
-    except Exception as error:  # Decoders raise nearly anything at damaged input.
+    except Exception as error:
+        if not _means_bad_data(error):
+            raise
         raise MediaError(f"is damaged or cut off ({error})") from error
+
+
+@contextmanager
+def opened(source: Encoded) -> Iterator[BufferedReader]:
+    """A media file, to be decoded under `decoder_faults`."""
+    with decoder_faults():
+        if isinstance(source, bytes):
+            yield BufferedReader(BytesIO(source))
+            return
+        about = os.stat(source)  # noqa: PTH116 (making a Path takes longer than the call)
+        if not stat.S_ISREG(about.st_mode) or not about.st_size:
+            raise MediaError("is empty" if stat.S_ISREG(about.st_mode) else "is not a file")
+        with open(source, "rb", buffering=min(about.st_size + 1, _BUFFER)) as file:  # noqa: PTH123
+            yield cast(BufferedReader, file)
+
+
+def check_single_frame(image: Image.Image) -> None:
+    """Refuse an image of several frames, unless the caller has moved to one of them."""
+    if image.format != "MPO" and (count := getattr(image, "n_frames", 1)) > 1 and not image.tell():
+        raise MediaError(f"has {count} pages or frames; pass image.copy() to use the first")
+
+
+def _undecoded_file(image: Image.Image) -> bytes | None:
+    """The file of an image that is not loaded yet. Pillow would cut its 16-bit colour to 8 bits."""
+    if image.format not in _DECODED_FORMATS or not getattr(image, "tile", None) or image.tell():
+        return None
+    if getattr(image, "decoderconfig", None):  # The caller has asked for a draft.
+        return None
+    if (file := getattr(image, "fp", None)) and not getattr(file, "closed", False):
+        file.seek(0)  # The path may lead to another file by now.
+        return bytes(file.read())
+    with opened(getattr(image, "filename", "")) as reopened:
+        return reopened.read()
+
+
+def snapshot(image: Image.Image, copy: bool) -> Source:
+    """A source that keeps what a Pillow image shows now, whatever becomes of it or of its file."""
+    try:
+        with decoder_faults():
+            if (content := _undecoded_file(image)) is not None:
+                return content
+            check_single_frame(image)
+            image.load()
+            return image.copy() if copy else image
+    except MediaError as error:
+        return Unreadable(str(error))
 
 
 @contextmanager
@@ -77,4 +154,4 @@ def kind_of(source: Source) -> Kind:
     """What a source most likely is. An array is a clip only if it cannot be a picture."""
     if isinstance(source, str | os.PathLike):
         return kind_of_file(source) or "picture"
-    return "clip" if not isinstance(source, Image.Image) and source.ndim == 4 else "picture"
+    return "clip" if getattr(source, "ndim", 0) == 4 else "picture"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from covdesc._runtime.files import PathLike
 from covdesc._runtime.pool import checkpoint, thread_count
 from covdesc._types import Array
 from covdesc.media.containers import is_cut_off
-from covdesc.media.decoding import MAX_PIXELS
+from covdesc.media.pixels import MAX_PIXELS
 from covdesc.media.sources import kind_of_file, opened
 
 if TYPE_CHECKING:
@@ -36,10 +36,11 @@ class Frame:
     _picture: av.VideoFrame
     _pixel_aspect: float
 
-    def grey(self) -> tuple[Array, float]:
-        """Upright uint8 pixels, and the width over height at which they are displayed."""
+    def grey(self, full_depth: bool) -> tuple[Array, float]:
+        """Upright uint8 or uint16 pixels, and the width over height at which they are displayed."""
         picture = self._picture
-        pixels = picture.to_ndarray(format="gray", threads=1)
+        deep = full_depth and picture.format.components[0].bits > 8
+        pixels = picture.to_ndarray(format="gray16le" if deep else "gray", threads=1)
         aspect = picture.width * self._pixel_aspect / picture.height
         if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
             return pixels, aspect
@@ -59,15 +60,19 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
         if kind_of_file(Path(path)) == "picture":
             raise MediaError(A_PICTURE)
         file.seek(0)
+        # Before version 19, PyAV refuses a file whose title is not UTF-8 unless told otherwise.
+        is_strict = int(av.__version__.partition(".")[0]) < 19
+        leniency: dict[str, Any] = {"metadata_errors": "replace"} if is_strict else {}
         try:
-            container = av.open(file, "r", container_options=_CONFINED, metadata_errors="replace")
+            container = av.open(file, "r", container_options=_CONFINED, **leniency)
         except av.FFmpegError as error:
             raise MediaError("is not a readable MP4, MOV, MKV, AVI, WebM or GIF clip") from error
         with container:
             cover = av.stream.Disposition.attached_pic
             if not (streams := [s for s in container.streams.video if cover not in s.disposition]):
                 raise MediaError("has no video stream")
-            stream = streams[0]
+            if (stream := streams[0]).codec_context is None:
+                raise MediaError("has a video stream in an unknown codec")
             stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
             stream.codec_context.thread_type = "AUTO"
             stream.codec_context.thread_count = thread_count()

@@ -1,5 +1,6 @@
 """`Classifier`: a whole recipe as a scikit-learn estimator."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
@@ -8,12 +9,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
+from covdesc._runtime.cluster import address_of
 from covdesc._runtime.files import PathLike
 from covdesc._runtime.resources import Resources
 from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
-from covdesc.data.items import Dataset, as_items
+from covdesc.data.items import Dataset, as_items, listed_items
 from covdesc.data.survey import survey
+from covdesc.models.inspection import request_for
 from covdesc.models.mapping import LabelMap, map_picture
 from covdesc.models.model import Model, Prediction
 from covdesc.models.recipe import recipe_and_data
@@ -28,7 +31,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     - `settings` changes some of the recipe's settings.
     - `skip_bad` has `fit` leave out unreadable items, instead of listing them in an error.
     - `good` names the class that passes inspection. The model then holds the threshold that lets
-      at most `miss_rate` of the other items pass.
+      at most `miss_rate` of the other specimens pass. Novel, blank and unreadable items fail.
     - `n_jobs` bounds the threads, `cache` is a folder that keeps descriptors, and `scheduler` is a
       Dask client or address. None of these changes a result.
 
@@ -66,17 +69,41 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
 
+    def __sklearn_clone__(self) -> Self:
+        """A Dask client cannot be copied, so clones share it."""
+        twin: Self = BaseEstimator.__sklearn_clone__(copy.copy(self))
+        twin.scheduler = self.scheduler
+        return twin
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "scheduler": address_of(self.scheduler)}
+
     def _adopt(self, model: Model) -> Self:
         self.model_, self.classes_, self.settings_ = model, model.classes, model.recipe.settings()
         return self
 
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. A fitted model takes up new settings for reading items at once."""
+        super().set_params(**params)
+        if hasattr(self, "model_") and isinstance(given := params.get("settings"), Mapping):
+            reading = set(self.model_.recipe.reader.portable) - {"function"}
+            self._adopt(self.model_.with_portable({k: given[k] for k in reading & set(given)}))
+        return self
+
     def fit(self, X: Iterable[Any], y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train. Items of one group stay together in the folds that choose C and calibrate."""
-        recipe, data = recipe_and_data(self.recipe, self.settings, Dataset.of(X, y, groups))
+        recipe, data = recipe_and_data(
+            self.recipe, self.settings, Dataset.of(listed_items(X), y, groups)
+        )
         with self._resources().in_use():
             found = survey(data, recipe.reader, self.skip_bad)
             return self._adopt(
-                train(recipe, found, seed_of(self.random_state), self.good, self.miss_rate)
+                train(
+                    recipe,
+                    found,
+                    seed_of(self.random_state),
+                    request_for(self.good, self.miss_rate),
+                )
             )
 
     def iter_predict(self, X: Iterable[Any], *, every: float | None = None) -> Iterator[Prediction]:
@@ -85,13 +112,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         With `every`, a clip gets one for each stretch of so many seconds.
         """
         check_is_fitted(self)
-        return self._resources().behind(self.model_.predictions(as_items(X), every))
+        return self._resources().behind(self.model_.predictions(as_items(X), every, in_rounds=True))
 
     def predict_proba(self, X: Iterable[Any]) -> Floats:
         """Probabilities in the order of `classes_`, calibrated as if all were equally common."""
         check_is_fitted(self)
         with self._resources().in_use():
-            return self.model_.probabilities(list(as_items(X)))
+            return self.model_.probabilities(listed_items(X))
 
     def predict(self, X: Iterable[Any]) -> Array:
         """The most probable label of each item."""
@@ -102,7 +129,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The descriptor of each item, as a row."""
         check_is_fitted(self)
         with self._resources().in_use():
-            return self.model_.describer.all(list(as_items(X))).values
+            return self.model_.describer.all(listed_items(X)).values
 
     def map(
         self, picture: Any, *, window: int | None = None, scale: float | None = None
@@ -114,18 +141,22 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         with self._resources().in_use():
-            return map_picture(self.model_, next(iter(as_items([picture]))), window, scale)
+            return map_picture(self.model_, listed_items([picture])[0], window, scale)
 
-    def save(self, path: PathLike) -> None:
-        """Write the model file. An older one at `path` stays whole until the new one is."""
+    def save(self, path: PathLike, *, force: bool = False) -> None:
+        """Write the model file. An older one at `path` stays whole until the new one is.
+
+        Any other file at `path` is replaced only with `force`.
+        """
         check_is_fitted(self)
-        save_model(self.model_, path)
+        save_model(self.model_, path, force)
 
 
 def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Classifier:
     """The `Classifier` in a model file. Loading runs no code from the file.
 
-    `settings` gives a model's feature `function` again, or moves its `backbone` or `device`.
+    `settings` says how to read items ("page", "bits", "black", "white"), gives a model's feature
+    "function" again, or moves its "backbone" or "device".
     """
     model = load_model(path, settings)
     recipe, rule = model.recipe, model.summary.inspection

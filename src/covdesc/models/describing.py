@@ -20,6 +20,7 @@ from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import Coder, encode
 from covdesc.encoding.shelf import Shelf
+from covdesc.media.contrast import ContrastMeter
 from covdesc.models.recipe import Recipe
 
 
@@ -41,9 +42,10 @@ class Describer:
     def purpose(self) -> str | None:
         return self.recipe.purpose(f"descriptor {digest_of_arrays(self.learnt)}")
 
-    def parts_of(self, media: Any) -> Arrays:
+    def of_media(self, media: Any) -> Descriptors:
+        """The descriptor of what the reader returned."""
         with serial_blas:
-            return encode([self.coder], self.recipe.regions_of(media))[0]
+            return _as_descriptor(_encode(self.recipe, [self.coder], media)[0])
 
     def __call__(self, item: Item) -> Descriptors | MediaError:
         try:
@@ -66,13 +68,25 @@ class Describer:
         return shelve([self], items, check)[0].loaded()
 
 
+def _encode(recipe: Recipe, coders: Sequence[Coder], media: Any) -> list[Arrays]:
+    """Under each coder, the parts of a descriptor and then the item's contrast."""
+    meter = ContrastMeter(media)
+    encoded = encode(coders, recipe.regions_of(meter.media))
+    return [parts | {"contrast": np.array([meter.contrast()])} for parts in encoded]
+
+
+def _as_descriptor(arrays: Arrays) -> Descriptors:
+    parts = dict(arrays)
+    return Descriptors.of_one(parts, parts.pop("contrast"))
+
+
 def _describe_by_all(describers: Sequence[Describer], item: Item) -> list[Descriptors]:
     """They are of one recipe, and share the work of finding the item's covariances."""
     recipe, coders = describers[0].recipe, [describer.coder for describer in describers]
-    shared = cache(lambda: encode(coders, recipe.regions_of(recipe.reader.read(item.source))))
+    shared = cache(lambda: _encode(recipe, coders, recipe.reader.read(item.source)))
 
     def describe(i: int) -> Descriptors:
-        return Descriptors.of_one(cached(describers[i].purpose, lambda: shared()[i], item.source))
+        return _as_descriptor(cached(describers[i].purpose, lambda: shared()[i], item.source))
 
     try:
         with serial_blas:
@@ -87,6 +101,7 @@ def shelve(
     """Each one's descriptors, from one pass. `check` is told the first descriptor's bytes."""
     spills = [Spill(len(describers)) for _ in describers]
     parts: list[dict[str, int]] = [{} for _ in describers]
+    contrast = np.empty(len(items))
     described = spread(partial(_describe_by_all, describers), items)
     title = f"Describing {describers[0].recipe.reader.kind}s"
     for row, found in enumerate(track(described, title, len(items))):
@@ -98,7 +113,10 @@ def shelve(
             raise MediaError(
                 f"{items[row].name} has other channels or regions than {items[0].name}"
             )
+        contrast[row : row + 1] = found[0].contrast
         for spill, descriptor in zip(spills, found, strict=True):
             spill.append(descriptor.values)
     rows = np.arange(len(items))
-    return [Shelf(spill.take, rows, own) for spill, own in zip(spills, parts, strict=True)]
+    return [
+        Shelf(spill.take, rows, own, contrast) for spill, own in zip(spills, parts, strict=True)
+    ]

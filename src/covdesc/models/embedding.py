@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from covdesc._errors import InputError, MediaError
-from covdesc._runtime.files import PathLike, replacing
+from covdesc._runtime.files import OutputKind, PathLike, has_arrays, has_mark, replacing
 from covdesc._runtime.pool import spans
 from covdesc._runtime.progress import log
 from covdesc._runtime.spill import Spill
@@ -19,6 +19,13 @@ from covdesc.data.walking import tidy
 from covdesc.models.model import Model
 
 _BATCH_BYTES = 1 << 25
+_PARQUET_MARK = b"covdesc vectors"
+
+VECTORS = OutputKind(
+    "file of vectors",
+    (".npz", ".parquet"),
+    lambda path: has_arrays(path, "paths", "vectors") or has_mark(path, _PARQUET_MARK),
+)
 
 
 def _batches(vectors: Spill) -> Iterator[tuple[slice, Floats]]:
@@ -46,7 +53,8 @@ def _write_parquet(file: BinaryIO, paths: list[str], vectors: Spill) -> None:
     from pyarrow.parquet import ParquetWriter
 
     schema = arrow.schema(
-        {"path": arrow.string(), "vector": arrow.list_(arrow.float32(), vectors.length)}
+        {"path": arrow.string(), "vector": arrow.list_(arrow.float32(), vectors.length)},
+        metadata={b"written by": _PARQUET_MARK},
     )
     with ParquetWriter(file, schema, use_dictionary=False) as writer:
         for part, batch in _batches(vectors):
@@ -56,16 +64,14 @@ def _write_parquet(file: BinaryIO, paths: list[str], vectors: Spill) -> None:
             )
 
 
-def write_embeddings(model: Model, items: Iterable[Item], path: PathLike) -> int:
+def write_embeddings(model: Model, items: Iterable[Item], path: PathLike, force: bool) -> int:
     """Write an .npz or .parquet file. Returns how many unreadable items were left out."""
-    writers = {".npz": _write_npz, ".parquet": _write_parquet}
-    if (write := writers.get(Path(path).suffix.lower())) is None:
-        raise InputError(f"the output must end in .npz or .parquet, unlike {path}")
+    write = _write_parquet if Path(path).suffix.lower() == ".parquet" else _write_npz
     if write is _write_parquet and not find_spec("pyarrow"):
         raise InputError("Parquet needs the extra 'parquet': pip install 'covdesc[parquet]'")
     model.recipe.features.check_weights()
     paths, vectors, faults = [], Spill(), 0
-    with replacing(path) as file:
+    with replacing(path, VECTORS, force) as file:
         for item, found in model.describer.each(items):
             if isinstance(found, MediaError):
                 faults += 1

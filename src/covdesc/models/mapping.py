@@ -18,7 +18,6 @@ from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
-from covdesc.encoding.descriptors import Descriptors
 from covdesc.features.filters import blurred
 from covdesc.media.pictures import Pictures
 from covdesc.media.resizing import rescale, resize
@@ -66,12 +65,13 @@ def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]
     window, numbers = inner_window(segments, members), segments.numbers
     down, across = map(_in_pixels, window, numbers.shape, picture.shape)
     crop = picture[down, across].copy()
-    descriptor = Descriptors.of_one(model.describer.parts_of(crop))
     # By its own measure, a varied class would claim every window that is like none.
-    (chances,), (novelty,) = model.machine.answers(descriptor, by_class=False)
-    trust = np.clip(float(novelty), 1e-3, 1e3) ** -_DISTRUST / math.sqrt(crop.size)
+    answers = model.machine.answers(model.describer.of_media(crop), by_class=False)
+    trust = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_DISTRUST / math.sqrt(crop.size)
     inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
-    return np.outer(trust * (inside / segments.sizes[members] + _LEAST_SHARE), chances)
+    return np.outer(
+        trust * (inside / segments.sizes[members] + _LEAST_SHARE), answers.probabilities
+    )
 
 
 def _sample_labels(model: Model, picture: Floats, window: float) -> Ints:

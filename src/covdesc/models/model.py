@@ -14,10 +14,10 @@ from covdesc._runtime.progress import track
 from covdesc._types import Array, Arrays, Floats
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.heads.machine import Machine
+from covdesc.heads.machine import Answers, Machine
 from covdesc.media.clips import Clips
 from covdesc.models.describing import Describer
-from covdesc.models.inspection import Inspection
+from covdesc.models.inspection import Inspection, Reason
 from covdesc.models.recipe import Recipe
 
 _LONGEST_BATCH, _CACHE_BYTES = 8, 1 << 22
@@ -42,7 +42,9 @@ class Prediction:
 
     - `label` is the most probable class. `probabilities` has every class, most probable first.
     - `novelty` is above 1, and `novel` true, where the item is unlike all the training items.
-    - `passed` is set if the model has a good class and a threshold.
+    - `passed` is set if the model has a good class. Where it is false, `reason` says why:
+      "unreadable", "blank", "novel", "defect" (another class is more probable) or "uncertain"
+      (the good class is the most probable, but not enough).
     - `start` and `end` are seconds, where the answer is for a stretch of a clip.
     - `error` says why the item could not be read; the other answers are then None or empty.
     """
@@ -56,6 +58,7 @@ class Prediction:
     start: float | None = None
     end: float | None = None
     error: str | None = None
+    reason: Reason | None = None
 
     @property
     def novel(self) -> bool | None:
@@ -77,12 +80,25 @@ class Model:
         """This model with other settings for reading items, or for finding what it refers to."""
         return Model(self.recipe.with_portable(settings), self.arrays, self.summary)
 
-    def _answer(self, item: Item, chances: Floats, novelty: float) -> Prediction:
-        order, rule = np.argsort(-chances, kind="stable"), self.summary.inspection
-        ranked = dict(zip(self.classes[order].tolist(), chances[order].tolist(), strict=True))
-        passed = ranked[rule.good] > rule.threshold if rule else None
-        label, probability = next(iter(ranked.items()))
-        return Prediction(item.name, label, probability, ranked, float(novelty), passed)
+    def _fault(self, item: Item, error: str) -> Prediction:
+        if self.summary.inspection:
+            return Prediction(item.name, passed=False, error=error, reason="unreadable")
+        return Prediction(item.name, error=error)
+
+    def _predictions_from(self, items: list[Item], answers: Answers) -> Iterator[Prediction]:
+        rule = self.summary.inspection
+        reasons = rule.reasons(answers, self.classes).tolist() if rule else [None] * len(items)
+        columns = items, answers.probabilities, answers.novelty.tolist(), reasons
+        for item, probabilities, novelty, reason in zip(*columns, strict=True):
+            order = np.argsort(-probabilities, kind="stable")
+            ranked = dict(
+                zip(self.classes[order].tolist(), probabilities[order].tolist(), strict=True)
+            )
+            label, probability = next(iter(ranked.items()))
+            passed = not reason if rule else None
+            yield Prediction(
+                item.name, label, probability, ranked, novelty, passed, reason=reason or None
+            )
 
     def _answers(
         self, items: list[Item], descriptors: Iterable[Descriptors | MediaError]
@@ -90,16 +106,16 @@ class Model:
         answers, sound = {}, {}
         for row, (item, found) in enumerate(zip(items, descriptors, strict=True)):
             if isinstance(found, MediaError):
-                answers[row] = Prediction(item.name, error=str(found))
+                answers[row] = self._fault(item, str(found))
             elif self.machine.takes(found):
                 sound[row] = found
             else:
                 fault = f"{item.name} has other channels or regions than the training items"
-                answers[row] = Prediction(item.name, error=fault)
+                answers[row] = self._fault(item, fault)
         if sound:
             outcomes = self.machine.answers(Descriptors.joined(list(sound.values())))
-            for row, chances, novelty in zip(sound, *outcomes, strict=True):
-                answers[row] = self._answer(items[row], chances, novelty)
+            judged = self._predictions_from([items[row] for row in sound], outcomes)
+            answers |= zip(sound, judged, strict=True)
         return [answers[row] for row in range(len(items))]
 
     def _predict(self, items: list[Item]) -> list[Prediction]:
@@ -116,19 +132,20 @@ class Model:
     def _along(self, reader: Clips, seconds: float, item: Item) -> Iterator[Prediction]:
         try:
             for stretch in reader.stretches(item.source, seconds):
-                descriptor = Descriptors.of_one(self.describer.parts_of(stretch))
-                (answer,) = self._answers([item], [descriptor])
+                (answer,) = self._answers([item], [self.describer.of_media(stretch)])
                 yield replace(answer, start=stretch.start, end=stretch.end)
         except MediaError as error:
             yield from self._answers([item], [item.fault(error)])
 
     def predictions(
-        self, items: Iterable[Item], every: float | None = None
+        self, items: Iterable[Item], every: float | None = None, in_rounds: bool = False
     ) -> Iterator[Prediction]:
         """In order, as they are ready, and in memory that does not grow with their number."""
         self.recipe.features.check_weights()  # A wrong backbone is one error, not one an item.
         if every is None:
-            yield from chain.from_iterable(spread(self._predict, self._batches(iter(items))))
+            yield from chain.from_iterable(
+                spread(self._predict, self._batches(iter(items)), in_rounds)
+            )
             return
         if not isinstance(reader := self.recipe.reader, Clips):
             raise InputError("only a model of clips can answer every so many seconds")

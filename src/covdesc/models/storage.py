@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -11,22 +11,22 @@ import safetensors
 import safetensors.numpy
 
 from covdesc import __version__
-from covdesc._errors import InputError, ModelFileError, OutputError
+from covdesc._errors import InputError, ModelFileError
 from covdesc._runtime.cache import digest_of_arrays
-from covdesc._runtime.files import PathLike, check_writable, replacing
-from covdesc._stage import stored
+from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._types import Arrays
-from covdesc.media.sources import kind_of_file
+from covdesc.data.provenance import Provenance
 from covdesc.models.catalogue import STAGES
+from covdesc.models.migrations import FORMAT, migrate
 from covdesc.models.model import Model, Summary
 from covdesc.models.recipe import Recipe, stage_class
 
-FORMAT = 1
+MODEL = OutputKind("model", None, lambda path: has_mark(path, b'{"__metadata__":{"covdesc":'))
 _OWNERS = ("encoder", "head", "data")
 
 
 class _Format(msgspec.Struct):
-    format: int
+    format: Annotated[int, msgspec.Meta(ge=1)]
     written_by: str
 
 
@@ -46,14 +46,7 @@ def _checksum(header: str, tensors: Arrays) -> str:
     return hashlib.sha256((header + digest_of_arrays(tensors)).encode()).hexdigest()
 
 
-def check_model_target(path: PathLike) -> None:
-    """Fail before training if `path` cannot be written, or is surely one of the user's inputs."""
-    check_writable(path)
-    if Path(path).exists() and (kind_of_file(Path(path)) or Path(path).suffix.lower() == ".csv"):
-        raise OutputError(f"will not write a model over {path}; choose a name like model.covdesc")
-
-
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: Model, path: PathLike, force: bool = False) -> None:
     stages = {
         role: _StoredStage(kind, stage.version, stage.saved())
         for role, kind, stage in model.recipe.stages()
@@ -68,7 +61,7 @@ def save_model(model: Model, path: PathLike) -> None:
     }
     # One entry, since the order of several would vary from run to run.
     metadata = {"covdesc": f"{_checksum(text, tensors)} {text}"}
-    with replacing(path) as file:
+    with replacing(path, MODEL, force) as file:
         file.write(safetensors.numpy.save(tensors, metadata))
 
 
@@ -96,6 +89,15 @@ def _read(path: PathLike) -> tuple[str, Arrays]:
     return text, tensors
 
 
+def _migrated(text: str, tensors: Arrays) -> _Header:
+    header = msgspec.json.decode(text)
+    try:
+        migrate(header, tensors)
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError("its header is malformed") from error
+    return msgspec.convert(header, _Header)
+
+
 def _build(header: _Header, tensors: Arrays) -> Model:
     if list(header.stages) != list(STAGES):
         raise InputError("its stages are not those of a recipe")
@@ -121,19 +123,24 @@ def _build(header: _Header, tensors: Arrays) -> Model:
         or min(header.summary.typical_shape) < 1
     ):
         raise InputError("its summary is malformed")
-    stored(arrays["data"], "keys", np.uint64, None)
+    Provenance.from_arrays(arrays["data"])
     model = Model(Recipe(header.recipe, **stages), arrays, header.summary)
     model.describer.coder  # noqa: B018 (building it checks the encoder's arrays)
     return model
+
+
+def format_of(path: PathLike) -> int:
+    """The format in which a valid model file was written."""
+    return msgspec.json.decode(_read(path)[0], type=_Format).format
 
 
 def load_model(path: PathLike, settings: Mapping[str, Any] | None = None) -> Model:
     """`settings` gives again what a file holds only the identity of: a function, or a backbone."""
     try:
         text, tensors = _read(path)
-        model = _build(msgspec.json.decode(text, type=_Header), tensors)
+        model = _build(_migrated(text, tensors), tensors)
     except ModelFileError as error:
         raise ModelFileError(f"{path} {error}") from error.__cause__
-    except (InputError, msgspec.DecodeError, RecursionError) as error:
+    except (InputError, msgspec.MsgspecError, RecursionError) as error:
         raise ModelFileError(f"{path} is not a valid model: {error}") from error
     return model.with_portable(settings) if settings else model

@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,13 +11,16 @@ from covdesc._errors import InputError
 from covdesc._runtime.cache import cached, digest_of_arrays
 from covdesc._runtime.progress import log
 from covdesc._words import some_of
+from covdesc.data import runs
 from covdesc.data.items import Item
+from covdesc.data.provenance import Provenance
 from covdesc.data.survey import Survey
 from covdesc.encoding.sampling import sample_covariances
 from covdesc.encoding.shelf import Shelf
 from covdesc.heads.fitting import check_head_fits, fit_head
-from covdesc.models import inspection
+from covdesc.heads.machine import Answers
 from covdesc.models.describing import Describer, shelve
+from covdesc.models.inspection import Request, fit_inspection
 from covdesc.models.model import Model, Summary
 from covdesc.models.recipe import Recipe
 from covdesc.spd._stack import Stack
@@ -49,43 +51,50 @@ def learn_describer(recipe: Recipe, data: Survey, seed: int) -> Describer:
 
 
 def train_head(
-    describer: Describer,
-    shelf: Shelf,
-    data: Survey,
-    seed: int,
-    good: Any = None,
-    miss_rate: float = 0,
+    describer: Describer, shelf: Shelf, data: Survey, seed: int, request: Request | None = None
 ) -> Model:
     recipe = describer.recipe
     names, classes, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
     fit = fit_head(recipe.head, shelf, classes, data.groups, seed, recipe.features.weightings)
     rule = None
-    if good is not None:
-        number = inspection.class_number(names, good)
-        chances = fit.trial.calibration(fit.trial.scores)[:, number]
-        rule = inspection.set_threshold(
-            names.item(number), miss_rate, chances, classes[fit.held_out] == number
-        )
+    if request:
+        held, contrast = fit.held_out, shelf[fit.held_out].contrasts()
+        assert contrast is not None
+        answers = Answers(fit.trial.calibration(fit.trial.scores), fit.novelty, contrast)
+        rule = fit_inspection(request, answers, names, classes[held], data.groups[held])
     accuracy = fit.trial.balanced_accuracy if len(fit.held_out) else None
     summary = Summary(names.tolist(), sizes.tolist(), data.typical_shape(), seed, accuracy, rule)
     arrays = {
         "encoder": describer.learnt,
         "head": fit.arrays,
-        "data": {"keys": np.sort(data.keys())},
+        "data": Provenance.of(data).as_arrays(),
     }
     return Model(replace(recipe, head=fit.settings), arrays, summary)
 
 
-def train(
-    recipe: Recipe, data: Survey, seed: int, good: Any = None, miss_rate: float = 0.05
-) -> Model:
-    """With a `good` class, the model also holds the threshold for a `miss_rate`."""
+def _runs_in(model: Model, shelf: Shelf, data: Survey) -> runs.Runs | None:
+    if data.fully_grouped:
+        return None
+    classes = np.searchsorted(model.classes, data.labels)
+    found = runs.find_runs(map(model.machine.points, shelf.batches()), classes, data.groups)
+    return found if found.dominate else None
+
+
+def train(recipe: Recipe, data: Survey, seed: int, request: Request | None = None) -> Model:
+    """With a `request`, the model also holds a rule for passing and failing items."""
     check_classes(data)
     classes = np.unique(data.labels)
-    if good is not None:
-        inspection.check_request(classes, good, miss_rate)
+    if request:
+        request.check(classes)
     if lone := [c for c in classes.tolist() if np.ptp(data.groups[data.labels == c]) == 0]:
         log.warning("Learnt but not checked, having one item or group each: %s", some_of(lone, 10))
     describer = learn_describer(recipe, data, seed)
     (shelf,) = shelve([describer], data.items, partial(check_head_fits, recipe.head, len(data)))
-    return train_head(describer, shelf, data, seed, good, miss_rate)
+    model = train_head(describer, shelf, data, seed, request)
+    # Defects that are held out beside their own look-alikes would vouch for too low a threshold.
+    if request and (alike := _runs_in(model, shelf, data)):
+        log.warning("%s, which count as one specimen each. %s", alike.in_words(), runs.ADVICE)
+        model = train_head(describer, shelf, replace(data, groups=alike.groups), seed, request)
+    if (rule := model.summary.inspection) and not rule.defective_specimens:
+        raise InputError("a threshold needs defects that can be held out: at least two of a kind")
+    return model

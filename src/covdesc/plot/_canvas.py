@@ -11,8 +11,7 @@ from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from covdesc._errors import InputError
-from covdesc._runtime.files import PathLike, check_writable, replacing
+from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._types import Floats
 
 Axes: TypeAlias = Any
@@ -61,23 +60,26 @@ def side_legend(ax: Axes, labels: Sequence[str], shades: Floats) -> None:
     )
 
 
-def rendered(figure: Figure, kind: str) -> bytes:
+def rendered(figure: Figure, file_format: str, **options: Any) -> bytes:
     """In SVG, text stays text, so that the viewer's fonts supply any script."""
     out = io.BytesIO()
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(out, format=kind, dpi=130, bbox_inches="tight")
+        figure.savefig(out, format=file_format, dpi=130, bbox_inches="tight", **options)
     return out.getvalue()
 
 
-def check_target(path: PathLike, inputs: Sequence[PathLike]) -> None:
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise InputError(
-            f"the picture's name must end in one of {', '.join(_FORMATS)}, unlike {path}"
-        )
-    check_writable(path, inputs)
+def _drawing(name: str) -> OutputKind:
+    return OutputKind(name, _FORMATS, lambda path: has_mark(path, f"covdesc {name}".encode()))
 
 
-def save(figure: Figure, path: PathLike) -> None:
-    with replacing(path) as file:
-        file.write(rendered(figure, Path(path).suffix[1:].lower()))
+OVERLAY, DETECTIONS = _drawing("map overlay"), _drawing("drawing of detections")
+
+
+def save(figure: Figure, path: PathLike, kind: OutputKind, force: bool) -> None:
+    """Write a figure, marked in its metadata so that a later run may replace it."""
+    file_format, mark = Path(path).suffix[1:].lower(), f"covdesc {kind.name}"
+    is_jpeg = file_format in ("jpg", "jpeg")
+    options = {"pil_kwargs": {"comment": mark}} if is_jpeg else {"metadata": {"Creator": mark}}
+    with replacing(path, kind, force) as file:
+        file.write(rendered(figure, file_format, **options))

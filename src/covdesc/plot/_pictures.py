@@ -1,13 +1,14 @@
 """Plots over a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib import patheffects
 from matplotlib.patches import Rectangle
 
 from covdesc._types import Floats
-from covdesc.detection.detector import Detection, Detector, read_whole
+from covdesc.detection.detector import Detection, Detector
+from covdesc.media.pictures import read_image
 from covdesc.media.resizing import rescale
 from covdesc.media.sources import Source
 from covdesc.models.mapping import LabelMap
@@ -15,6 +16,7 @@ from covdesc.plot._canvas import Axes, colours, or_new, plain, side_legend
 
 _LONGEST_SIDE = 1600
 _MOST_LABELS = 20
+_DARK = 0.25
 
 
 def _show(ax: Axes, picture: Floats) -> tuple[float, ...]:
@@ -27,10 +29,21 @@ def _show(ax: Axes, picture: Floats) -> tuple[float, ...]:
     return extent
 
 
-def detections(scene: Source, found: Sequence[Detection], *, ax: Axes | None = None) -> Axes:
-    """The scene with a box and its distance for each match; the best is green."""
+def detections(
+    scene: Source,
+    found: Sequence[Detection],
+    *,
+    settings: Mapping[str, Any] | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The scene with a box and its distance for each match; the best is green.
+
+    `settings` are those of `read_image`.
+    """
     ax, outline = or_new(ax), [patheffects.withStroke(linewidth=3, foreground="black")]
-    _show(ax, read_whole(scene, "scene"))
+    picture = read_image(scene, settings=settings)
+    # A 12-bit picture in 16 bits would show as black.
+    _show(ax, picture / peak if 0 < (peak := picture.max()) < _DARK else picture)
     for rank, match in enumerate(found):
         style: dict[str, Any] = {"color": "#ffd23f" if rank else "#3dff74", "path_effects": outline}
         ax.add_patch(
@@ -54,9 +67,9 @@ def distance_map(
     detector: Detector, scene: Source, *, match: Detection | None = None, ax: Axes | None = None
 ) -> Axes:
     """The template's distance to the window around each point, at the size of `match`."""
-    ax, picture = or_new(ax), read_whole(scene, "scene")
-    extent = (0, picture.shape[1], picture.shape[0], 0)
-    image = ax.imshow(detector.distance_map(picture, match=match), cmap="magma_r", extent=extent)
+    ax, (height, width, _) = or_new(ax), detector.read(scene).shape
+    distances = detector.distance_map(scene, match=match)
+    image = ax.imshow(distances, cmap="magma_r", extent=(0, width, height, 0))
     ax.set(xticks=[], yticks=[], facecolor="0.85")
     ax.figure.colorbar(
         image, cax=ax.inset_axes([1.02, 0, 0.03, 1]), label="Distance of the whole window"

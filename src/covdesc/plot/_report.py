@@ -11,14 +11,17 @@ from jinja2 import Environment
 from PIL import Image
 
 from covdesc._errors import MediaError
-from covdesc._runtime.files import PathLike, replacing
+from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._words import percent, shown
 from covdesc.evaluation.scores import Evaluation
 from covdesc.media.resizing import rescale
 from covdesc.plot import _scores
 from covdesc.plot._canvas import new_figure, rendered
 
-_CARDS = 12
+REPORT = OutputKind(
+    "report", (".html", ".htm", ""), lambda path: has_mark(path, b"<title>covdesc:")
+)
+_CARDS, _MISS_CARDS = 12, 60
 _THUMBNAIL = 300
 
 
@@ -43,8 +46,11 @@ def _card(scores: Evaluation, row: int) -> dict[str, Any]:
     }
 
 
-def write_report(evaluation: Evaluation, path: PathLike) -> None:
-    """Write the page that `covdesc evaluate --report` does."""
+def write_report(evaluation: Evaluation, path: PathLike, *, force: bool = False) -> None:
+    """Write the page that `covdesc evaluate --report` does.
+
+    A file at `path` that is not an earlier report is replaced only with `force`.
+    """
 
     def drawn(draw: Callable[..., object], width: float, height: float) -> str:
         figure = new_figure(width, height)
@@ -58,8 +64,15 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
         "calibration": drawn(_scores.calibration, 4.6, 4.4),
         "map": drawn(_scores.data_map, *((6, 4.4) if count <= 20 else (11, 8))),
     }
+    verdicts: dict[str, Any] = {}
     if evaluation.good is not None:
-        plots["tradeoff"] = drawn(_scores.tradeoff, 5, 4.6)
+        verdicts = {
+            "inspection": evaluation.summary()["inspection"],
+            "passed": [_card(evaluation, row) for row in evaluation.passed_defects()[:_MISS_CARDS]],
+            "failed": [_card(evaluation, row) for row in evaluation.failed_goods()[:_CARDS]],
+        }
+        if evaluation.missed and evaluation.false_rejects:
+            plots["tradeoff"] = drawn(_scores.tradeoff, 6, 4)
     mistakes = [row for row in evaluation.mistakes() if row not in suspects][:_CARDS]
     environment = Environment(autoescape=True)
     environment.filters["percent"] = percent
@@ -73,6 +86,7 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
         suspects=[_card(evaluation, row) for row in suspects],
         mistakes=[_card(evaluation, row) for row in mistakes],
         settings={key: shown(value) for key, value in evaluation.settings.items()},
+        **verdicts,
     )
-    with replacing(path) as file:
+    with replacing(path, REPORT, force) as file:
         file.write(page.encode(errors="backslashreplace"))

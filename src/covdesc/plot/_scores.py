@@ -88,11 +88,14 @@ def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None
     """Missed defects against false rejects, by default for the evaluation's `good` class."""
     ax, curve = or_new(ax), evaluation.tradeoff(good)
     ax.step(curve.false_rejects, curve.misses, where="post", color=INK)
-    if (rule := evaluation.model.summary.inspection) and rule.good == curve.good:
-        missed, rejected = curve.at(rule.threshold)
+    if str(evaluation.good) == str(curve.good) and evaluation.missed and evaluation.false_rejects:
+        missed, rejected = evaluation.missed.rate, evaluation.false_rejects.rate
         label = f"The model's threshold:\n{missed:.1%} missed, {rejected:.1%} rejected"
         ax.plot(rejected, missed, "o", color="#c0392b", label=label)
         ax.legend(frameon=False, loc="upper right")
-    return _in_percent(
+    _in_percent(
         ax, f"False rejects: {plain(curve.good)} that fails", "Missed defects: others that pass"
     )
+    top = max(0.1, 1.3 * curve.misses.max())
+    ax.set(ylim=(-0.02 * top, top), aspect="auto")
+    return ax

@@ -17,6 +17,7 @@ from covdesc.spd._layout import unpack
 from covdesc.spd._stack import batches, real_array
 
 _STRIP = 16
+_EPSILON = float(np.finfo(np.float64).eps)
 
 
 @kernel
@@ -116,11 +117,27 @@ class IntegralImages:
             taken = total - before  # Knuth's two-sum: what rounding lost goes to the low part.
             self._low[i] = self._low[i - 1] + ((before - (total - taken)) + (strip - taken))
             self._high[i] = total
+        self._squares = np.cumsum(np.arange(1, dim + 1)) - 1
+        """Where the moments hold each channel's sum of squares."""
+        self._total_squares = self._moments(np.array([[0, 0, width, height]]))[:, self._squares]
 
     def _moments(self, boxes: Ints) -> Floats:
         out = np.zeros((len(boxes), moments_length(self._dim)))
         _look_up(self._table, self._high, self._low, boxes, out)
         return out
+
+    def _zero_flat_channels(self, boxes: Ints, matrices: Floats) -> None:
+        """Zero each channel whose variance is within the rounding error of the sums behind it."""
+        variances = np.einsum("nii->ni", matrices)
+        x, y, width, height = boxes.T
+        share = (_EPSILON * (width + 2 * _STRIP) / np.maximum(width * height - 1, 1))[:, None]
+        if not (suspect := variances <= share * self._total_squares).any():
+            return
+        rows = np.flatnonzero(suspect.any(axis=1))
+        # A box's sums are differences of sums that start at the left edge and at a strip's top.
+        behind = np.column_stack([0 * x, y - y % _STRIP, x + width, height + y % _STRIP])[rows]
+        varies = variances[rows] > share[rows] * self._moments(behind)[:, self._squares]
+        matrices[rows] = np.where(varies[:, :, None] & varies[:, None], matrices[rows], 0)
 
     def means(self, boxes: ArrayLike) -> Floats:
         """The mean of each channel in each box."""
@@ -137,7 +154,11 @@ class IntegralImages:
         out = np.empty((len(flat), dim, dim))
 
         def fill(part: slice) -> None:
-            unpack(covariances(self._moments(flat[part]), dim, ridge, floor), dim, out[part])
+            unpack(covariances(self._moments(flat[part]), dim), dim, out[part])
+            self._zero_flat_channels(flat[part], out[part])
+            if ridge or floor:
+                variances = np.einsum("nii->ni", out[part])
+                variances += ridge * variances.mean(axis=1, keepdims=True) + floor
 
         for_each(fill, batches(len(flat), dim, cost=8))
         return out.reshape(*checked.shape[:-1], dim, dim)

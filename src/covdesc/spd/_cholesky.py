@@ -33,7 +33,7 @@ _EPSILON = float(np.finfo(np.float64).eps)
 
 
 @helper
-def _factorise(
+def factorise(
     x: tuple[Pointer, ...], y: tuple[Pointer, ...], size: int, group: Pointer, reciprocals: Pointer
 ) -> Lanes:
     """Write the factor L of each (X + Y) / 2 to `group`, in that one's precision.
@@ -104,7 +104,7 @@ def _factorise_midpoints(
     reciprocals = factor + x.shape[1]
     for first in range(0, len(rows), len(group)):
         left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
-        logdet = _factorise(left, right, size, factor, reciprocals)
+        logdet = factorise(left, right, size, factor, reciprocals)
         group_pointer(logdets, group)[first // len(group)] = logdet
         if len(factors):
             deinterleave(factor, x.shape[1], rows_of_group(factors, rows, first))
@@ -148,7 +148,7 @@ def _sum_midpoint_inverses(
     inverse, upper, reciprocals = factor + length, factor + 2 * length, factor + 3 * length
     for first in range(0, len(rows), len(group)):
         left, right = rows_of_group(x, rows, first), rows_of_group(y, others, first)
-        logdet = _factorise(left, right, size, factor, reciprocals)
+        logdet = factorise(left, right, size, factor, reciprocals)
         group_pointer(logdets, group)[first // len(group)] = logdet
         for at in range(length):
             inverse[at] = 0.0

@@ -12,11 +12,14 @@ from covdesc._runtime.pool import for_each, spans
 from covdesc._simd.memory import aligned
 from covdesc._types import Array, Floats, Ints
 from covdesc.spd._cholesky import midpoint_logdets
+from covdesc.spd._definite import definite_logdets
 from covdesc.spd._layout import group_for, pack, packed_length, padded, unpack
 
 _TASK = 128_000_000
-_ASYMMETRY = 2e-6
-"""Allowed, relative to the largest entry: enough for matrices that were computed in float32."""
+_EPSILONS = {code: float(np.finfo(code).eps) for code in "efd"}
+_SINGULAR = 12
+"""In units of the input's epsilon: how far rounding lifts the zero eigenvalues of a singular
+matrix, once it is scaled to a unit diagonal."""
 
 
 def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
@@ -91,6 +94,9 @@ class Matrices:
             raise InputError(f"{name} must have the shape (..., d, d), not {array.shape}")
         self.name, self.shape, self.dim = name, array.shape[:-2], array.shape[-1]
         self.flat = array.reshape(-1, self.dim, self.dim)
+        self._epsilon = _EPSILONS.get(array.dtype.char, _EPSILONS["d"])
+        # Products such as W C W lose symmetry in proportion to the condition number of C.
+        self._tolerance = self._epsilon ** (1 / 3)
 
     def __len__(self) -> int:
         return len(self.flat)
@@ -107,28 +113,31 @@ class Matrices:
         matrix = self.flat[index].astype(np.float64)
         if not np.isfinite(matrix).all():
             self.refuse(index, "is not finite: it holds NaN or infinity")
-        if not asymmetry <= _ASYMMETRY:
+        if not asymmetry <= self._tolerance:
             self.refuse(
                 index, f"is not symmetric: it is off by {asymmetry:.1e} of its largest entry"
             )
         low, *_, high = np.linalg.eigvalsh(matrix).repeat(2)
         fault = f"is not positive definite: its eigenvalues run from {low:.3g} to {high:.3g}"
-        if abs(low) <= 1e-12 * high:
-            fault += "; it is singular, so add a small multiple of the identity"
+        if abs(low) <= _SINGULAR * self.dim * self._epsilon * high:
+            fault += (
+                f"; it is singular to the precision of {self.flat.dtype}, so add a small multiple "
+                "of the identity"
+            )
         self.refuse(index, fault)
 
     def symmetric(self, rows: slice | Ints) -> Floats:
         """Some of them, packed, and checked to be finite and symmetric."""
         packed, asymmetry = pack(self.flat[rows])
-        self._require(asymmetry <= _ASYMMETRY, rows, asymmetry)
+        self._require(asymmetry <= self._tolerance, rows, asymmetry)
         return packed
 
     def checked_part(self, part: slice, out: Floats | None = None) -> Stack:
         """Some of them, checked to be SPD."""
         packed, asymmetry = pack(self.flat[part], out)
-        stack = Stack.of_packed(packed, self.dim)
-        self._require((asymmetry <= _ASYMMETRY) & np.isfinite(stack.logdets), part, asymmetry)
-        return stack
+        logdets = definite_logdets(packed, self.dim, _SINGULAR * self._epsilon)
+        self._require((asymmetry <= self._tolerance) & np.isfinite(logdets), part, asymmetry)
+        return Stack(packed, logdets, self.dim)
 
     def checked(self) -> Stack:
         """All of them, checked to be SPD."""

@@ -48,8 +48,8 @@ class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: i
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         metric, seed = metric_named(self.metric), seed_of(self.random_state)
-        if self.init not in ("k-means++", "random"):
-            raise InputError(f"init must be 'k-means++' or 'random', not {self.init!r}")
+        if not isinstance(self.init, str) or self.init not in ("k-means++", "random"):
+            raise InputError(f"init must be 'k-means++' or 'random', not {self.init!r:.40}")
         if not isinstance(self.max_iter, int | np.integer) or self.max_iter < 0:
             raise InputError(f"max_iter must be a whole number from 0, not {self.max_iter!r}")
         with limit_threads(self.n_jobs):

@@ -9,7 +9,7 @@ from covdesc._errors import InputError
 from covdesc._runtime.pool import imap, limit_threads, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Floats
-from covdesc.data.items import Item, as_items
+from covdesc.data.items import Item, listed_items
 from covdesc.media.sources import naming
 from covdesc.models.recipe import make_recipe
 from covdesc.spd._stack import Stack
@@ -43,7 +43,7 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
         return self
 
     def transform(self, X: Iterable[Any]) -> list[Floats]:
-        recipe, items = make_recipe(self.recipe, self.settings), list(as_items(X))
+        recipe, items = make_recipe(self.recipe, self.settings), listed_items(X)
         if recipe.features.mixes_sizes:
             raise InputError(
                 f"the covariances of {recipe.name} differ in size; use `Classifier.transform`"

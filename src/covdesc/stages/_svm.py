@@ -1,7 +1,7 @@
 """The head as an estimator."""
 
 import math
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from covdesc._runtime.pool import limit_threads
 from covdesc._seeds import seed_of
 from covdesc._stage import make_stage
 from covdesc._types import Array, Floats
-from covdesc.data.items import column
+from covdesc.data.labels import checked_groups, checked_labels
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.shelf import Shelf
 from covdesc.heads.fitting import fit_head
@@ -75,12 +75,12 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         descriptors = self._descriptors(X, head, reset=True)
         if len(labels) != len(descriptors):
             raise InputError(f"there are {len(descriptors)} items, but {len(labels)} labels")
+        checked_labels(labels, len(labels))
         names, classes = np.unique(labels, return_inverse=True)
         if len(names) < 2:
             raise InputError("there is only one class, and two are needed")
-        ids: Any = (
-            np.arange(len(labels)) if groups is None else column(groups, "groups", len(labels))
-        )
+        named = checked_groups(groups, len(labels))
+        ids = np.arange(len(labels)) if named is None else named
         with limit_threads(self.n_jobs):
             fit = fit_head(head, Shelf.of(descriptors), classes, ids, seed_of(self.random_state))
             self._machine = Machine(fit.settings, fit.arrays, len(names))

@@ -1,0 +1,65 @@
+"""What a model keeps of its training items, to recognise them and their relatives in a test set."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from covdesc._stage import stored
+from covdesc._types import Array, Arrays
+from covdesc.data.signatures import Signatures
+from covdesc.data.survey import Survey
+
+
+def _keys_of(names: Array) -> Array:
+    digests = (hashlib.sha256(os.fsencode(name)).digest()[:8] for name in names.tolist())
+    return np.frombuffer(b"".join(digests), "<u8")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    keys: Array
+    """Digests of the items' content."""
+    group_keys: Array
+    """Digests of their groups' names."""
+    fully_grouped: bool
+    signatures: Signatures | None
+
+    @classmethod
+    def of(cls, data: Survey) -> Self:
+        names = np.unique(data.group_names[data.group_names != ""])
+        signatures = Signatures.of(data.glances, data.labels)
+        return cls(np.sort(data.keys()), _keys_of(names), data.fully_grouped, signatures)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        return cls(
+            stored(arrays, "keys", np.uint64, None),
+            stored(arrays, "group_keys", np.uint64, None),
+            bool(stored(arrays, "fully_grouped", np.bool_, 1)[0]),
+            Signatures.from_arrays(arrays),
+        )
+
+    def as_arrays(self) -> Arrays:
+        return {
+            "keys": self.keys,
+            "group_keys": self.group_keys,
+            "fully_grouped": np.array([self.fully_grouped]),
+        } | (self.signatures.as_arrays() if self.signatures else {})
+
+    def relatives(self, test: Survey) -> dict[str, Array]:
+        """A mask over the test items for each way of being related to a training item."""
+        near = np.zeros(len(test), bool)
+        # Groups on both sides are the user's word on which items are independent.
+        doubtful = np.flatnonzero((test.group_names == "") | (not self.fully_grouped))
+        if self.signatures and len(doubtful) and test.glances[0].thumbnail is not None:
+            near[doubtful[self.signatures.matches(test[doubtful].glances)[:, 0]]] = True
+        exact = np.isin(test.keys(), self.keys)
+        grouped = np.isin(_keys_of(test.group_names), self.group_keys) & ~exact
+        return {
+            "copies of": exact,
+            "in a group of": grouped,
+            "near-duplicates of": near & ~exact & ~grouped,
+        }

@@ -1,0 +1,88 @@
+"""Finding runs: items too alike to be independent, such as frames of one clip.
+
+Their pixels may differ too much for near-duplicates, so they are sought among descriptors. Two
+items of a class are linked if they are much nearer to each other than either is to another class.
+Independent items then stay alone, or join into one cluster for their whole class. A set of runs
+falls apart into several tight clusters in each class.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from covdesc._runtime.pool import imap, serial_blas, spans
+from covdesc._types import Floats, Ints
+from covdesc.data.duplicates import MOST_OF_A_CLASS
+from covdesc.data.links import Links
+
+_NEARER = 0.75
+"""The longest link, as a share of the distance to another class."""
+_NEIGHBOURS, _DIMENSIONS, _BATCH = 6, 512, 256
+MOSTLY = 0.85
+_LEAST_GROUPS = 12
+
+ADVICE = "If they show one specimen or clip each, name those in a manifest's column group"
+
+
+@dataclass(frozen=True)
+class Runs:
+    groups: Ints
+    """The given groups, with those of each run joined."""
+    count: int
+    share: float
+    """Of the items that lie in a run, with classes weighted equally."""
+
+    @property
+    def dominate(self) -> bool:
+        return self.share >= MOSTLY
+
+    def in_words(self) -> str:
+        return f"{self.share:.0%} of the items fall into {self.count:,} runs of look-alikes"
+
+
+@lru_cache(maxsize=1)
+def _projection(length: int) -> Floats:
+    signs = np.random.default_rng(0).integers(2, size=(length, _DIMENSIONS), dtype=np.int8)
+    return np.asarray(signs - np.float32(0.5))
+
+
+def _shortened(points: Floats, count: int) -> Floats:
+    """Many long rows are projected at random, which keeps distances to within a few percent."""
+    points = points.astype(np.float32, copy=False)
+    if count <= 2 * _DIMENSIONS or not _DIMENSIONS < points.shape[1] < 1 << 16:
+        return points[:, :: 1 + points.shape[1] * count // (1 << 27)]
+    return points @ _projection(points.shape[1])
+
+
+def find_runs(batches: Iterable[Floats], classes: Ints, groups: Ints) -> Runs:
+    """From batches of descriptors, one row for each item, whose Euclidean distances count."""
+    if len(np.unique(groups)) < _LEAST_GROUPS:
+        return Runs(groups, 0, 0.0)
+
+    def neighbours(rows: slice) -> tuple[Ints, Floats, Floats]:
+        squares = norms[rows, None] + norms - 2 * points[rows] @ points.T
+        is_rival = classes[rows, None] != classes
+        rivals = squares.min(axis=1, where=is_rival, initial=np.inf)
+        squares[is_rival | (groups[rows, None] == groups)] = np.inf
+        nearest = squares.argpartition(_NEIGHBOURS)[:, :_NEIGHBOURS].copy()
+        return nearest, np.take_along_axis(squares, nearest, 1), rivals
+
+    with serial_blas:
+        points = np.concatenate([_shortened(batch, len(classes)) for batch in batches])
+        points -= points.mean(axis=0)
+        norms = np.einsum("ij,ij->i", points, points)
+        found = zip(*imap(neighbours, spans(len(points), _BATCH)), strict=True)
+        nearest, squares, rivals = map(np.concatenate, found)
+    links = Links(len(classes))
+    links.join_equals(groups)
+    close = squares < _NEARER**2 * np.minimum(rivals[:, None], rivals[nearest])
+    for one, other in zip(close.nonzero()[0].tolist(), nearest[close].tolist(), strict=True):
+        links.join(one, other)
+    clusters, class_sizes = links.groups(), np.bincount(classes)[classes]
+    joined = np.bincount(np.unique([clusters, groups], axis=1)[0])[clusters] > 1
+    in_run = joined & (np.bincount(clusters)[clusters] <= MOST_OF_A_CLASS * class_sizes)
+    share = float(np.average(in_run, weights=1 / class_sizes))
+    merged = np.unique(np.where(in_run, clusters, -1 - groups), return_inverse=True)[1]
+    return Runs(merged, len(np.unique(clusters[in_run])), share)
