@@ -19,7 +19,8 @@ def accuracies(public):
     preset = (
         "video" if recipe_and_data("auto", None, public.data)[0].reader.kind == "clip" else "evlad"
     )
-    return public.compare([make_recipe(preset, {"encoder": encoder}) for encoder in ENCODERS])
+    recipes = [make_recipe(preset, {"encoder": name, "count_weight": 0}) for name in ENCODERS]
+    return public.compare(recipes)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,5 @@
 """Tiny networks of each family, with random weights."""
 
-import torch
-import transformers
-
 _TOKENS = {
     "hidden_size": 16,
     "num_hidden_layers": 2,
@@ -30,6 +27,9 @@ NETWORKS = {
 
 
 def small_backbone(folder, family, seed=0):
+    import torch
+    import transformers
+
     torch.manual_seed(seed)
     config = getattr(transformers, f"{family}Config")(**NETWORKS.get(family, _TOKENS))
     network = getattr(transformers, f"{family}Model")(config)

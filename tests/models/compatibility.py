@@ -15,6 +15,7 @@ from skimage import data
 
 import covdesc
 from tests import samples
+from tests.models.backbones import small_backbone
 
 _PINNED_ENTRIES = 600
 _CODEBOOK = {"codewords": 2, "samples": 24, "sift_bins": "3", "across": 2}
@@ -117,8 +118,6 @@ def answers(release, name):
 def _write(release, name):
     fixture, settings = FIXTURES[name], FIXTURES[name].settings
     if fixture.backbone:
-        from tests.models.backbones import small_backbone
-
         if not (backbone := release / fixture.backbone).exists():
             small_backbone(backbone, fixture.backbone)
         settings = settings | {"backbone": str(backbone)}

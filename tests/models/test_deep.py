@@ -8,12 +8,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 import covdesc
 from covdesc.features import backbones, checkpoints
 from tests import samples
+from tests.models.backbones import NETWORKS, small_backbone
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
 safetensors = pytest.importorskip("safetensors.torch")
 
-from tests.models.backbones import NETWORKS, small_backbone  # noqa: E402
 
 MAIN_FAMILIES = ["ResNet", "Dinov2", "ViT"]
 

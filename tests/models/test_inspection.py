@@ -124,7 +124,7 @@ def test_few_pictures_flag_about_one_known_item_in_twenty(real_data, each):
         np.random.default_rng(0),
     )
     flagged = []
-    for _ in range(30):
+    for _ in range(150):
         pair = rng.choice(np.unique(whole.labels), 2, replace=False)
         rows = np.array([rng.permutation(np.flatnonzero(whole.labels == c)) for c in pair])
         training, test = whole[rows[:, :each].ravel()], whole[rows[:, -5:].ravel()]

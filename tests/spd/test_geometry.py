@@ -79,7 +79,9 @@ def test_weighted_means_match_numpy(metric, scale):
 def test_mean_of_an_ill_conditioned_pair_is_its_midpoint(metric, seed):
     x = random_spd(2, 2 + seed, 1e6, seed)
     exact = reference.exact_geodesic(*x, 0.5)
-    assert_allclose(spd.mean(x, metric=metric), exact, rtol=0, atol=1e-8 * exact.max())
+    # Stein's objective is nearly flat between such a pair, which magnifies the gradient's rounding.
+    tolerance = {"stein": 2e-7, "airm": 1e-8}[metric]
+    assert_allclose(spd.mean(x, metric=metric), exact, rtol=0, atol=tolerance * exact.max())
 
 
 @pytest.mark.parametrize("metric", ["stein", "airm"])

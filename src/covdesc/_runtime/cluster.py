@@ -1,6 +1,5 @@
 """Running per-item work on Dask workers that see the same files, in place of threads."""
 
-import logging
 import pickle
 import time
 from collections import deque
@@ -46,15 +45,8 @@ def connected(scheduler: Any) -> Iterator[Any]:
         made = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}") from error
-    # Dask logs tracebacks when it loses its scheduler, which a `ClusterError` says in one line.
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        with made:
-            yield made
-    finally:
-        logger.setLevel(level)
+    with made:
+        yield made
 
 
 def _revive(version: str, pickled: bytes) -> Any:

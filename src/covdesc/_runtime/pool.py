@@ -141,9 +141,12 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
         return results
 
     def next_results() -> list[R]:
-        results = pending[0].result()  # If interrupted, it is still there to be waited for.
-        pending.popleft()
-        return results
+        if not pending[0].done():
+            # Ctrl-C inside a future's own wait can leave its lock broken, but not a plain lock.
+            (finished := threading.Lock()).acquire()
+            pending[0].add_done_callback(lambda _: finished.release())
+            finished.acquire()
+        return pending.popleft().result()
 
     with serial_blas, _workers(threads) as pool:
         try:

@@ -58,6 +58,9 @@ def working(
     console = Console(stderr=True)
     bars = console.is_terminal and not quiet and not (streams and sys.stdout.isatty())
     handler, level = _Messages(console), log.level
+    # Dask logs tracebacks when it loses its scheduler, which our own error says in one line.
+    for part in ("client", "batched", "core") if scheduler else ():
+        logging.getLogger(f"distributed.{part}").disabled = True
     log.addHandler(handler)
     log.setLevel(logging.WARNING if quiet else logging.INFO)
     try:

@@ -1,14 +1,15 @@
 """E-VLAD (Faraki's Algorithm 2), and log-Euclidean VLAD, which differs only in its metric."""
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
 
 import numpy as np
 
 from covdesc._simd.compiler import kernel
-from covdesc._stage import setting
+from covdesc._stage import Migration, adding, setting
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
-from covdesc.encoding.encoder import unit_length
+from covdesc.encoding.encoder import Coder, unit_length
 from covdesc.features.maps import Pooling
 from covdesc.spd._layout import vectorised
 from covdesc.spd._spectral import logarithms
@@ -51,11 +52,42 @@ class VladCoder:
         return {"residuals": unit_length(np.copysign(roots, sums))}
 
 
+class _WithCounts:
+    """VLAD, and then the root of each codeword's frequency.
+
+    A codeword that only one class uses lies at that class's mean, so its residuals cancel over the
+    class. The classes that are easiest to tell apart would then all look alike to a linear head.
+    """
+
+    def __init__(self, vlad: VladCoder, weight: float) -> None:
+        self._vlad, self._weight = vlad, weight
+
+    def accumulate(self, stack: Stack, pooling: Pooling) -> Floats:
+        nearest = self._vlad.codebook.nearest(stack)
+        counts = np.bincount(nearest, minlength=len(self._vlad.codebook.words))
+        return np.column_stack([self._vlad.residual_sums(stack, nearest), counts])
+
+    def finalise(self, total: Floats) -> Arrays:
+        residuals = self._vlad.finalise(np.ascontiguousarray(total[:, :-1]))["residuals"]
+        return {
+            "residuals": residuals * np.float32((1 - self._weight) ** 0.5),
+            "counts": unit_length(np.sqrt(total[:, -1])) * np.float32(self._weight**0.5),
+        }
+
+
 class ExtrinsicVlad(CodebookEncoder, frozen=True):
     """Differences of logarithms from the nearest codeword, with power and L2 normalisation."""
 
-    def coder(self, learnt: Arrays) -> VladCoder:
-        return VladCoder(Codebook(learnt, self.metric))
+    version: ClassVar[int] = 2
+    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(count_weight=0.0)}
+
+    count_weight: Annotated[
+        float, setting("share of the codewords' counts; the paper has 0", 0, 1)
+    ] = 0.0
+
+    def coder(self, learnt: Arrays) -> Coder:
+        vlad = VladCoder(Codebook(learnt, self.metric))
+        return _WithCounts(vlad, self.count_weight) if self.count_weight else vlad
 
 
 class LogEuclideanVlad(ExtrinsicVlad, frozen=True):

@@ -92,6 +92,7 @@ _VIDEO = {
     "regions": "blocks",
     "encoder": "evlad",
     "head": "svm",
+    "count_weight": 0.5,
     "block": 10,
     "overlap": 0.3,
     "across": 5,

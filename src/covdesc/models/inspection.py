@@ -1,6 +1,5 @@
 """Pass or fail. An item passes only if nothing speaks against it."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -98,21 +97,20 @@ def specimen_weights(groups: Ints) -> Floats:
 def threshold_for(miss_rate: float, probabilities: Floats, groups: Ints) -> float:
     """The conformal threshold, from held-out defects' probabilities of being good.
 
-    Pictures of one specimen are not independent, so each specimen counts once, by its picture that
-    looks the most good.
+    Pictures of one specimen are not independent, so they share one vote. The specimens that pass,
+    with one more for the next to come, make up at most `miss_rate` of them all.
     """
-    names, specimens = np.unique(groups, return_inverse=True)
-    best = np.zeros(len(names))
-    np.maximum.at(best, specimens, probabilities)
-    if not len(best):
+    if not (count := len(np.unique(groups))):
         return 1.0
-    if not (allowed := math.floor(miss_rate * (len(best) + 1))):
+    if (allowed := miss_rate * (count + 1) - 1 + 1e-9) < 0:
         log.warning(
             "%s can vouch for no miss rate under %s; the threshold fails them all",
-            counted(len(best), _SPECIMEN),
-            percent(1 / (len(best) + 1)),
+            counted(count, _SPECIMEN),
+            percent(1 / (count + 1)),
         )
-    return max(EVEN_ODDS, float(np.sort(best)[-max(allowed, 1)]))
+    order = np.argsort(-probabilities)
+    passing = np.searchsorted(np.cumsum(specimen_weights(groups)[order]), allowed, "right")
+    return max(EVEN_ODDS, float(probabilities[order[passing]]))
 
 
 def fit_inspection(

@@ -92,7 +92,7 @@ def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None
         missed, rejected = evaluation.missed.rate, evaluation.false_rejects.rate
         label = f"The model's threshold:\n{missed:.1%} missed, {rejected:.1%} rejected"
         ax.plot(rejected, missed, "o", color="#c0392b", label=label)
-        ax.legend(frameon=False, loc="upper right")
+        ax.legend(loc="upper right")
     _in_percent(
         ax, f"False rejects: {plain(curve.good)} that fails", "Missed defects: others that pass"
     )

@@ -67,7 +67,8 @@ def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = Non
     """The matrix of least weighted squared distance to `X`, of shape (n, d, d).
 
     Under "airm" that is the Karcher mean. A `ConvergenceWarning` says when an iterated mean is
-    not certain to 1e-8.
+    not certain to 1e-8. Rounding limits a Stein mean to about 1e-7 where the matrices differ by a
+    condition number of 1e12.
 
     >>> mean([np.eye(2), 4 * np.eye(2)], metric="airm").round(9) + 0
     array([[2., 0.],
