@@ -12,6 +12,7 @@ from skimage import data
 import covdesc
 from covdesc import CovdescError, Dataset, evaluate
 from tests import samples
+from tests.models import test_storage
 
 _PHOTOGRAPHS = data.astronaut(), data.coffee(), data.chelsea()
 SPECIMENS = [
@@ -81,10 +82,10 @@ def test_runs_count_as_one_specimen_each_for_a_threshold(frames):
     assert rule.defective_specimens <= 12
 
 
-@pytest.mark.parametrize("name", ["fmd/image", "kth-tips-grey/KTH_TIPS"])
-def test_independent_pictures_raise_no_caution(real_data, name):
+@pytest.mark.parametrize(("name", "step"), [("fmd/image", 4), ("kth-tips-grey/KTH_TIPS", 1)])
+def test_independent_pictures_raise_no_caution(real_data, name, step):
     whole = covdesc.read_dataset(real_data / name)
-    assert evaluate(whole[np.arange(0, len(whole), 4)]).cautions == ()
+    assert evaluate(whole[np.arange(0, len(whole), step)]).cautions == ()
 
 
 @pytest.fixture
@@ -104,6 +105,12 @@ def test_a_test_set_with_copies_gets_both_scores(folder, model_file, with_copies
     assert 0 < result.out.index("6 scored") < result.out.index("with the copies")
     found = json.loads(run("evaluate", *words, "--json").out)
     assert (found["count"], found["with_copies"]["count"]) == (6, 8)
+
+
+def test_a_format_1_model_says_what_it_cannot_recognise():
+    test = Dataset.of(*samples.surfaces(2, 30, ("fine", "streaked")))
+    scores = evaluate(test, model=test_storage.KEPT / "object.covdesc")
+    assert "only exact copies" in scores.cautions[-1]
 
 
 def test_a_test_set_of_nothing_but_copies_is_refused(folder, model_file):

@@ -1,7 +1,6 @@
 """What a model keeps of its training items, to recognise them and their relatives in a test set."""
 
 import hashlib
-import os
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,7 +13,9 @@ from covdesc.data.survey import Survey
 
 
 def _keys_of(names: Array) -> Array:
-    digests = (hashlib.sha256(os.fsencode(name)).digest()[:8] for name in names.tolist())
+    digests = (
+        hashlib.sha256(name.encode(errors="surrogatepass")).digest()[:8] for name in names.tolist()
+    )
     return np.frombuffer(b"".join(digests), "<u8")
 
 

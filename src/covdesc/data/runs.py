@@ -20,7 +20,8 @@ from covdesc.data.links import Links
 _NEARER = 0.75
 """The longest link, as a share of the distance to another class."""
 _NEIGHBOURS, _DIMENSIONS, _BATCH = 6, 512, 256
-MOSTLY = 0.85
+MOSTLY, _OFTEN = 0.9, 0.4
+_LEAST_LEAD = 0.3
 _LEAST_GROUPS = 12
 
 ADVICE = "If they show one specimen or clip each, name those in a manifest's column group"
@@ -33,10 +34,9 @@ class Runs:
     count: int
     share: float
     """Of the items that lie in a run, with classes weighted equally."""
-
-    @property
-    def dominate(self) -> bool:
-        return self.share >= MOSTLY
+    suspect: bool = False
+    """Whether a score would rest on them: nearly all items lie in runs, or many do and the nearest
+    item outside a run says little about its class."""
 
     def in_words(self) -> str:
         return f"{self.share:.0%} of the items fall into {self.count:,} runs of look-alikes"
@@ -61,9 +61,11 @@ def find_runs(batches: Iterable[Floats], classes: Ints, groups: Ints) -> Runs:
     if len(np.unique(groups)) < _LEAST_GROUPS:
         return Runs(groups, 0, 0.0)
 
+    def squared_distances(rows: slice | Ints) -> Floats:
+        return np.asarray(norms[rows, None] + norms - 2 * points[rows] @ points.T)
+
     def neighbours(rows: slice) -> tuple[Ints, Floats, Floats]:
-        squares = norms[rows, None] + norms - 2 * points[rows] @ points.T
-        is_rival = classes[rows, None] != classes
+        squares, is_rival = squared_distances(rows), classes[rows, None] != classes
         rivals = squares.min(axis=1, where=is_rival, initial=np.inf)
         squares[is_rival | (groups[rows, None] == groups)] = np.inf
         nearest = squares.argpartition(_NEIGHBOURS)[:, :_NEIGHBOURS].copy()
@@ -85,4 +87,12 @@ def find_runs(batches: Iterable[Floats], classes: Ints, groups: Ints) -> Runs:
     in_run = joined & (np.bincount(clusters)[clusters] <= MOST_OF_A_CLASS * class_sizes)
     share = float(np.average(in_run, weights=1 / class_sizes))
     merged = np.unique(np.where(in_run, clusters, -1 - groups), return_inverse=True)[1]
-    return Runs(merged, len(np.unique(clusters[in_run])), share)
+    suspect = share >= MOSTLY
+    if _OFTEN <= share < MOSTLY:
+        rows = np.flatnonzero(in_run)[:: 1 + in_run.sum() // (2 * _BATCH)]
+        with serial_blas:
+            outside = np.where(merged[rows, None] == merged, np.inf, squared_distances(rows))
+        right = classes[outside.argmin(axis=1)] == classes[rows]
+        chance = np.mean(class_sizes[rows]) / len(classes)
+        suspect = right.mean() - chance < _LEAST_LEAD * (1 - chance)
+    return Runs(merged, len(np.unique(clusters[in_run])), share, bool(suspect))

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -23,7 +24,8 @@ _CLUTTER = {
 
 def tidy(name: str) -> str:
     """A name as text in one Unicode form, whichever system saved it."""
-    return unicodedata.normalize("NFC", os.fsencode(name).decode(errors="backslashreplace"))
+    content = name.encode(errors=sys.getfilesystemencodeerrors())
+    return unicodedata.normalize("NFC", content.decode(errors="backslashreplace"))
 
 
 class Walker:

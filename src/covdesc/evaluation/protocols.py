@@ -24,9 +24,6 @@ from covdesc.models.model import Model
 from covdesc.models.recipe import Recipe
 from covdesc.models.training import check_classes, train
 
-_WORTH_CHECKING = 0.5
-"""The share of items in runs from which the folds are drawn again, to see if the score holds."""
-
 
 def _evaluation(
     protocol: str,
@@ -96,17 +93,15 @@ def cross_validate(
         return scores
     points = map(scores.model.machine.points, shelf.batches())
     alike = runs.find_runs(points, np.unique(found.labels, return_inverse=True)[1], found.groups)
-    if alike.share < _WORTH_CHECKING:
+    if not alike.suspect:
         return scores
     by_runs, _ = _over_folds(
         recipe, replace(found, groups=alike.groups), count, seed, request, known
     )
-    if not alike.dominate and by_runs.balanced_accuracy >= scores.balanced_interval[0]:
-        return scores
     caution = (
-        f"{alike.in_words()}, as frames of a clip do, so the score cannot be trusted as it is. "
-        f"The folds keep each run whole; parting them gives a balanced accuracy of "
-        f"{percent(scores.balanced_accuracy)}. {runs.ADVICE}."
+        f"{alike.in_words()}, as frames of a clip do, so the folds keep each run whole. Parting "
+        f"them gives a balanced accuracy of {percent(scores.balanced_accuracy)}, which cannot be "
+        f"trusted. {runs.ADVICE}."
     )
     return replace(by_runs, cautions=(caution,))
 
@@ -173,8 +168,15 @@ def _score(model: Model, test: Survey, related: tuple[Array, str], protocol: str
 
 def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:
     test = _in_type_of(model.classes, survey(data, model.recipe.reader, skip_bad))
-    related = _related(Provenance.from_arrays(model.arrays["data"]), test)
-    return _score(model, test, related, "a saved model on a test set")
+    provenance = Provenance.from_arrays(model.arrays["data"])
+    scores = _score(model, test, _related(provenance, test), "a saved model on a test set")
+    if provenance.signatures or model.recipe.reader.kind == "clip":
+        return scores
+    caution = (
+        "This model, of format 1, recognises only exact copies of its training pictures. The score "
+        "cannot be trusted if the test set holds others."
+    )
+    return replace(scores, cautions=(*scores.cautions, caution))
 
 
 def train_and_test(

@@ -158,7 +158,12 @@ class Pictures(PictureFiles, frozen=True):
         guess = highlights if self.bits else _USUAL_BITS if highlights <= _USUAL_BITS else 16
         if guess not in self._reported_guesses:
             self._reported_guesses.add(guess)
-            log.warning("A picture %s. It is taken for %d-bit; if not, %s", doubt, guess, advice)
+            log.warning(
+                "A picture %s. It is taken for %d-bit. To confirm or change that, %s",
+                doubt,
+                guess,
+                advice,
+            )
         return guess
 
     def _from_sensor(self, colours: Array) -> tuple[Array, float]:

@@ -77,7 +77,7 @@ def _runs_in(model: Model, shelf: Shelf, data: Survey) -> runs.Runs | None:
         return None
     classes = np.searchsorted(model.classes, data.labels)
     found = runs.find_runs(map(model.machine.points, shelf.batches()), classes, data.groups)
-    return found if found.dominate else None
+    return found if found.suspect else None
 
 
 def train(recipe: Recipe, data: Survey, seed: int, request: Request | None = None) -> Model:
