@@ -26,7 +26,7 @@ test-lowest: .venv/dev.installed
 		$(foreach extra,cluster deep heif parquet,--extra $(extra)) > .venv/lowest.txt
 	$(PYTHON) -m venv --clear .venv/lowest
 	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest.txt --editable ".[deep,test]"
-	NUMBA_CACHE_DIR=.venv/lowest/compiled .venv/lowest/bin/pytest -q $(TESTS)
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/compiled .venv/lowest/bin/pytest -q $(TESTS)
 
 # The tests alone, with the newest of everything that NEWEST_PYTHON can install.
 test-newest: .venv/dev.installed
