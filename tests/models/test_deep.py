@@ -1,4 +1,5 @@
 import hashlib
+import json
 import shutil
 
 import numpy as np
@@ -107,8 +108,17 @@ def test_a_checkpoint_with_missing_weights_is_refused(tmp_path):
 
 def test_the_digest_follows_the_weights_and_not_their_packaging(tmp_path):
     small_backbone(tmp_path / "plain", "ViT")
-    classifier = transformers.ViTForImageClassification.from_pretrained(tmp_path / "plain")
-    classifier.save_pretrained(tmp_path / "sharded", max_shard_size="20KB")
+    sharded = shutil.copytree(tmp_path / "plain", tmp_path / "sharded")
+    weights = safetensors.load_file(sharded / "model.safetensors")
+    with_head = {f"vit.{name}": w.clone() for name, w in weights.items() if "pooler" not in name}
+    with_head["classifier.bias"] = torch.ones(2)
+    shards = {name: f"model-{number % 2}.safetensors" for number, name in enumerate(with_head)}
+    for shard in set(shards.values()):
+        own = {name: w for name, w in with_head.items() if shards[name] == shard}
+        safetensors.save_file(own, sharded / shard)
+    index = json.dumps({"metadata": {}, "weight_map": shards})
+    (sharded / "model.safetensors.index.json").write_text(index)
+    (sharded / "model.safetensors").unlink()
     assert load(tmp_path / "sharded").digest == load(tmp_path / "plain").digest
 
     def swap_layers(found):
