@@ -5,7 +5,7 @@ from skimage import data
 
 import covdesc
 from benchmarks.timing import compare, on_all_cores
-from covdesc.media.resizing import resize
+from covdesc.io.resizing import resize
 from tests import reference
 
 

@@ -17,7 +17,7 @@ from benchmarks.geometry import clustered
 from benchmarks.inputs import photograph
 from benchmarks.timing import CORES, close, compare, in_chunks, on_all_cores
 from covdesc import stages
-from covdesc.detection.detector import SCALES
+from covdesc.tasks.detect.detector import SCALES
 from tests import reference, vlfeat
 
 SHAPES = ((53, 71), (333, 517), (1051, 1637))

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from benchmarks.timing import close, compare, on_all_cores
-from covdesc.models.recipe import make_recipe
+from covdesc.extraction.recipe import make_recipe
 from covdesc.stages import Covariances
 from tests import reference
 

@@ -11,8 +11,8 @@ import numpy as np
 
 import covdesc
 from covdesc import datasets
-from covdesc.detection.boxes import intersection_over_union
-from covdesc.detection.detector import SCALES, THRESHOLD
+from covdesc.tasks.detect.boxes import intersection_over_union
+from covdesc.tasks.detect.detector import SCALES, THRESHOLD
 from experiments.common import DATA, print_row
 
 METHODS = ("TM_CCOEFF_NORMED", "TM_CCORR_NORMED", "TM_SQDIFF_NORMED")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from benchmarks.timing import on_all_cores
 from covdesc.datasets import PublicSet
-from covdesc.models.recipe import make_recipe
+from covdesc.extraction.recipe import make_recipe
 from experiments import baselines
 from experiments.common import DATA, DOCS, SETS, print_row, spread
 

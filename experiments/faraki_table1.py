@@ -2,7 +2,7 @@
 
 import sys
 
-from covdesc.models.recipe import make_recipe, recipe_and_data
+from covdesc.extraction.recipe import make_recipe, recipe_and_data
 from experiments.common import available, print_row, spread
 
 PAPER = {

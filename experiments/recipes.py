@@ -7,10 +7,10 @@ import argparse
 import tempfile
 
 from covdesc._runtime.resources import Resources
-from covdesc.data.survey import survey
-from covdesc.models.catalogue import PRESETS
-from covdesc.models.recipe import make_recipe
-from covdesc.models.training import learn_describer
+from covdesc.data.index import index_dataset
+from covdesc.extraction.catalogue import PRESETS
+from covdesc.extraction.recipe import make_recipe
+from covdesc.tasks.classify.training import learn_describer
 from experiments import baselines
 from experiments.common import available, print_row, spread
 
@@ -22,7 +22,9 @@ def deep_and_its_probe(public, balanced, settings):
     with tempfile.TemporaryDirectory() as cache, Resources(cache=cache).in_use():
         ours = public.accuracies("deep", settings, balanced=balanced)
         recipe, training = make_recipe("deep", settings), public.data[public.splits[0][0]]
-        found = learn_describer(recipe, survey(training, recipe.reader), 0).all(public.data.items)
+        found = learn_describer(recipe, index_dataset(training, recipe.reader), 0).all(
+            public.data.items
+        )
     summaries = found.values[:, dict(zip(found.parts, found.columns(), strict=True))["summary"]]
     return {
         "deep": ours,

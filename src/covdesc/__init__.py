@@ -20,15 +20,15 @@ if TYPE_CHECKING:
     from covdesc._runtime.progress import show_progress
     from covdesc.data.items import Dataset
     from covdesc.data.loading import read_dataset
-    from covdesc.detection.detector import Detection, Detector, detect
     from covdesc.evaluation.entry import evaluate
     from covdesc.evaluation.scores import Evaluation
-    from covdesc.media.pictures import read_image
-    from covdesc.models.classifier import Classifier, load
-    from covdesc.models.mapping import LabelMap
-    from covdesc.models.model import Prediction
+    from covdesc.io.pictures import read_image
     from covdesc.regions.integral import IntegralImages
     from covdesc.stages import SPDKMeans
+    from covdesc.tasks.classify.classifier import Classifier, load
+    from covdesc.tasks.classify.label_map import LabelMap
+    from covdesc.tasks.classify.model import Prediction
+    from covdesc.tasks.detect.detector import Detection, Detector, detect
 
 __version__ = "0.1.0"
 
@@ -66,20 +66,20 @@ __all__ = [
 # Imported on first use, so that a command pays only for what it runs.
 _SUBMODULES = {"datasets", "plot", "spd", "stages"}
 _HOMES = {
-    "Classifier": "models.classifier",
+    "Classifier": "tasks.classify.classifier",
     "Dataset": "data.items",
-    "Detection": "detection.detector",
-    "Detector": "detection.detector",
-    "detect": "detection.detector",
+    "Detection": "tasks.detect.detector",
+    "Detector": "tasks.detect.detector",
+    "detect": "tasks.detect.detector",
     "IntegralImages": "regions.integral",
     "Evaluation": "evaluation.scores",
-    "LabelMap": "models.mapping",
-    "Prediction": "models.model",
+    "LabelMap": "tasks.classify.label_map",
+    "Prediction": "tasks.classify.model",
     "SPDKMeans": "stages",
     "evaluate": "evaluation.entry",
-    "load": "models.classifier",
+    "load": "tasks.classify.classifier",
     "read_dataset": "data.loading",
-    "read_image": "media.pictures",
+    "read_image": "io.pictures",
     "limit_threads": "_runtime.pool",
     "show_progress": "_runtime.progress",
 }

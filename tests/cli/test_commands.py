@@ -11,7 +11,7 @@ from numpy.testing import assert_array_equal
 from pyarrow import parquet
 
 import covdesc
-from covdesc.models.catalogue import PRESETS
+from covdesc.extraction.catalogue import PRESETS
 
 
 def test_train_info_predict_and_evaluate(folder, tmp_path, run):
@@ -46,7 +46,7 @@ def test_train_info_predict_and_evaluate(folder, tmp_path, run):
 
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_setting_that_recipes_shows_can_be_typed_back(run, name):
-    from covdesc.models.recipe import make_recipe
+    from covdesc.extraction.recipe import make_recipe
 
     typed = dict(line.split()[0].split("=") for line in run("recipes", name).out.splitlines())
     assert make_recipe(name, typed) == make_recipe(name)

@@ -7,9 +7,9 @@ from PIL import Image
 from skimage import data
 
 import covdesc
+from covdesc.data.index import index_dataset
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
-from covdesc.data.survey import survey
-from covdesc.media.pictures import Pictures
+from covdesc.io.pictures import Pictures
 from tests import samples
 
 
@@ -33,7 +33,7 @@ def test_folds_spread_each_class_evenly():
 
 
 def groups_of(pictures, labels):
-    found = survey(covdesc.Dataset.of(pictures, labels), Pictures())
+    found = index_dataset(covdesc.Dataset.of(pictures, labels), Pictures())
     return found.groups[np.argsort(found.positions)]
 
 
@@ -71,7 +71,10 @@ def test_flat_pictures_are_duplicates_only_if_equal():
 
 def test_real_sets_lose_almost_nothing(real_data):
     for name, least in ("fmd/image", 1000), ("kth-tips-grey/KTH_TIPS", 800):
-        assert len(set(survey(covdesc.read_dataset(real_data / name), Pictures()).groups)) >= least
+        assert (
+            len(set(index_dataset(covdesc.read_dataset(real_data / name), Pictures()).groups))
+            >= least
+        )
 
 
 def test_one_shape_in_two_colours_is_no_duplicate():

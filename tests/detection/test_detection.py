@@ -9,10 +9,10 @@ from skimage import data
 
 import covdesc
 from covdesc import CovdescError, detect
-from covdesc.detection import channels
-from covdesc.detection.boxes import intersection_over_union
-from covdesc.detection.template import ScaledTemplate
-from covdesc.media.resizing import rescale
+from covdesc.io.resizing import rescale
+from covdesc.tasks.detect import channels
+from covdesc.tasks.detect.boxes import intersection_over_union
+from covdesc.tasks.detect.template import ScaledTemplate
 from tests import reference
 
 SCENE = covdesc.read_image(data.coffee()[::2, ::2])

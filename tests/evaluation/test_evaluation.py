@@ -8,7 +8,7 @@ import covdesc
 from covdesc import CovdescError, Dataset, evaluate
 from covdesc._runtime import spill
 from covdesc.evaluation.intervals import interval
-from covdesc.media.pictures import Pictures
+from covdesc.io.pictures import Pictures
 from tests import samples
 
 SMALL_EVLAD = {"recipe": "evlad", "settings": {"features": "basic", "codewords": 2, "samples": 100}}

@@ -8,13 +8,13 @@ from scipy import ndimage
 from skimage import data
 
 import covdesc
-from covdesc.features import maps
+from covdesc.features import base
 from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
 from covdesc.features.filters import correlate
 from covdesc.features.oriented import _derivative_taps, _pooling_taps, pooled_responses
+from covdesc.features.saliency import blob_peaks
 from covdesc.features.sift import Sift
-from covdesc.features.standing_out import blob_peaks
 from covdesc.features.texture import Texture
 from covdesc.stages import dense_sift
 from tests import reference, samples, vlfeat
@@ -67,7 +67,7 @@ def test_a_ramp_fills_one_orientation(octant):
 
 
 def test_equation_12_is_colour_derivatives_and_sift(monkeypatch):
-    monkeypatch.setattr(maps, "_SLAB_VALUES", 1)
+    monkeypatch.setattr(base, "_SLAB_VALUES", 1)
     picture = noise(140, 61, 3)
     (found,) = whole(Sift(sift_bins=(4,), colour_gain=1), picture)
     basic = reference.basic_channels(picture)[6::3, 6::3][: len(found), : found.shape[1]]

@@ -8,11 +8,11 @@ from sklearn.svm import SVC
 
 from covdesc import CovdescError, spd
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.encoding.shelf import Shelf
+from covdesc.encoding.store import DescriptorStore
 from covdesc.heads import search, smo
 from covdesc.heads.calibration import calibrate, softmax
+from covdesc.heads.fitted_svm import FittedSVM
 from covdesc.heads.fitting import fit_head
-from covdesc.heads.machine import Machine
 from covdesc.heads.scoring import Scorer
 from covdesc.heads.svm import Svm
 from covdesc.stages import CalibratedSVM
@@ -28,9 +28,9 @@ def test_the_solver_agrees_with_libsvm_along_a_path_and_on_a_fold(pairwise):
 
         def libsvm(own, rivals, cost=cost):
             rows = np.flatnonzero(training & np.isin(y, [own, *rivals]))
-            machine = SVC(C=cost, kernel="precomputed", tol=1e-6)
-            machine.fit(gram[np.ix_(rows, rows)], y[rows] == own, sample_weight=costs[rows])
-            return machine.decision_function(gram[:, rows])
+            svm = SVC(C=cost, kernel="precomputed", tol=1e-6)
+            svm.fit(gram[np.ix_(rows, rows)], y[rows] == own, sample_weight=costs[rows])
+            return svm.decision_function(gram[:, rows])
 
         rivals = [[k for k in range(4) if k != own] for own in range(4)]
         contests = [[[k] for k in others] if pairwise else [others] for others in rivals]
@@ -85,11 +85,13 @@ def test_the_solver_for_many_items_keeps_only_its_landmarks(kernel, least):
     x, y = load_digits(return_X_y=True)
     digits, training = Descriptors(x, {"all": 64}), np.arange(len(y)) % 4 > 0
     head = Svm(kernel=kernel, scaling="soft", landmarks=300, pairwise=True)
-    fit = fit_head(head, Shelf.of(digits)[training], y[training], np.flatnonzero(training), 0)
+    fit = fit_head(
+        head, DescriptorStore.of(digits)[training], y[training], np.flatnonzero(training), 0
+    )
     assert len(fit.arrays["points"]) <= 300
     predicted = (
-        Machine(fit.settings, fit.arrays, 10)
-        .probabilities(Shelf.of(digits)[~training].loaded())
+        FittedSVM(fit.settings, fit.arrays, 10)
+        .probabilities(DescriptorStore.of(digits)[~training].loaded())
         .argmax(axis=1)
     )
     assert balanced_accuracy_score(y[~training], predicted) > least
@@ -99,7 +101,7 @@ def test_the_weighting_that_sees_the_signal_is_chosen():
     y = np.arange(60) % 2
     x = np.random.default_rng(0).standard_normal((60, 12))
     x[:, 10:] += 4 * y[:, None]
-    parts = Shelf.of(Descriptors(x, {"noise": 10, "signal": 2}))
+    parts = DescriptorStore.of(Descriptors(x, {"noise": 10, "signal": 2}))
     fit = fit_head(
         Svm(kernel="rbf", scaling="soft"), parts, y, np.arange(60), 0, [{"noise": 1}, {"signal": 1}]
     )

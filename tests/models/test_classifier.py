@@ -28,18 +28,18 @@ RECIPES = [
 def test_each_recipe_learns_and_answers_alike_however_it_is_run(tmp_path, recipe, settings):
     (pictures, labels), (tests, truth) = samples.surfaces(6), samples.surfaces(3, start=40)
     model = Classifier(recipe, settings=settings, n_jobs=3).fit(pictures, labels)
-    chances = model.predict_proba(tests)
+    probabilities = model.predict_proba(tests)
     assert np.mean(model.predict(tests) == truth) > 0.8
-    assert_array_equal(model.classes_[chances.argmax(axis=1)], model.predict(tests))
+    assert_array_equal(model.classes_[probabilities.argmax(axis=1)], model.predict(tests))
     model.save(tmp_path / "m")
     again = Classifier(recipe, settings=settings, n_jobs=1).fit(pictures[::-1], labels[::-1])
     for twin in again, covdesc.load(tmp_path / "m"), pickle.loads(pickle.dumps(model)):
-        assert_array_equal(twin.predict_proba(tests[::-1])[::-1], chances)
+        assert_array_equal(twin.predict_proba(tests[::-1])[::-1], probabilities)
     assert_array_equal(
-        model.model_.machine.probabilities(
+        model.model_.svm.probabilities(
             model.model_.describer.all(list(covdesc.Dataset.of(tests, truth).items))
         ),
-        chances,
+        probabilities,
     )
 
 
@@ -52,8 +52,10 @@ def test_grey_flat_and_tiny_pictures_just_work(recipe, settings):
     odd += [samples.surface("fine", 0)[..., 0], samples.surface("fine", 1, (3, 2)), np.eye(40)]
     odd = list(map(covdesc.read_image, odd)) if recipe == "channels" else odd
     for training in odd, odd[2:3] * 6:
-        chances = Classifier(recipe, settings=settings).fit(training, [0, 1] * 3).predict_proba(odd)
-        assert_allclose(chances.sum(axis=1), 1)
+        probabilities = (
+            Classifier(recipe, settings=settings).fit(training, [0, 1] * 3).predict_proba(odd)
+        )
+        assert_allclose(probabilities.sum(axis=1), 1)
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@ import numpy as np
 import covdesc
 from covdesc import spd
 from covdesc.encoding.encoder import Encoder
-from covdesc.features.maps import FeatureMap, Features
-from covdesc.models.catalogue import STAGES
+from covdesc.extraction.catalogue import STAGES
+from covdesc.features.base import FeatureMap, Features
 from covdesc.spd._euclid import Euclidean
 from covdesc.spd._geometry import METRICS
 from covdesc.spd._layout import pack

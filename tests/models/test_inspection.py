@@ -10,8 +10,8 @@ from skimage import data
 import covdesc
 from covdesc import Classifier, Dataset
 from covdesc.evaluation.tradeoff import Rate, Tradeoff
-from covdesc.heads.machine import Answers
-from covdesc.models.inspection import Inspection, threshold_for
+from covdesc.heads.fitted_svm import Answers
+from covdesc.tasks.classify.inspection import Inspection, threshold_for
 from tests import samples
 from tests.models import compatibility, test_storage
 

@@ -7,10 +7,10 @@ import pytest
 
 import covdesc
 from covdesc._runtime import spill
-from covdesc.encoding.shelf import Shelf
+from covdesc.encoding.store import DescriptorStore
 from covdesc.heads.fitting import fit_head
 from covdesc.heads.svm import Svm
-from covdesc.models import model
+from covdesc.tasks.classify import model
 from tests import samples
 
 
@@ -28,11 +28,14 @@ def test_the_landmark_solver_never_holds_all_descriptors():
     def fetch(rows):
         return noise[rows % 999] + classes[rows, None].astype("f")
 
-    shelf, head = Shelf(fetch, np.arange(count), {"all": length}), Svm("rbf", landmarks=50)
-    fit_head(head, shelf[:200], classes[:200], np.arange(200), 0)
+    store, head = (
+        DescriptorStore(fetch, np.arange(count), {"all": length}),
+        Svm("rbf", landmarks=50),
+    )
+    fit_head(head, store[:200], classes[:200], np.arange(200), 0)
     tracemalloc.start()
     with covdesc.limit_threads(2):
-        fit = fit_head(head, shelf, classes, np.arange(count), 0)
+        fit = fit_head(head, store, classes, np.arange(count), 0)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert fit.trial.balanced_accuracy == 1

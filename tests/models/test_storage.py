@@ -14,9 +14,9 @@ from numpy.testing import assert_allclose
 import covdesc
 from covdesc import CovdescError, ModelFileError
 from covdesc._stage import adding
+from covdesc.extraction.catalogue import PRESETS, STAGES
 from covdesc.features import texture
-from covdesc.models import storage
-from covdesc.models.catalogue import PRESETS, STAGES
+from covdesc.store import model_file as storage
 from tests import samples
 from tests.models import compatibility
 

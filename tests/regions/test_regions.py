@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from covdesc import CovdescError, IntegralImages
-from covdesc.features.maps import FeatureMap
+from covdesc.features.base import FeatureMap
 from covdesc.regions.blocks import Blocks
 from covdesc.regions.moments import covariances
 from covdesc.regions.pyramid import Pyramid

@@ -17,7 +17,7 @@ from covdesc import Classifier, limit_threads
 from covdesc._runtime import memory
 from covdesc._runtime.pool import imap
 from covdesc._simd.compiler import kernel
-from covdesc.media.pictures import Pictures
+from covdesc.io.pictures import Pictures
 from tests import samples
 
 SMALL_EVLAD = {"recipe": "evlad", "settings": {"features": "basic", "codewords": 2, "samples": 100}}
@@ -84,7 +84,7 @@ def test_cross_validation_and_its_layout_describe_each_picture_once(folder, deco
     scores = covdesc.evaluate(folder)
     places = pickle.loads(pickle.dumps(scores)).layout[1]
     assert len(decodes) == 2 * len(scores.items)  # Once to check it, and once to describe it.
-    assert_array_equal(places, dataclasses.replace(scores, _shelf=None).layout[1])
+    assert_array_equal(places, dataclasses.replace(scores, _store=None).layout[1])
 
 
 def trained(folder, path, **options):

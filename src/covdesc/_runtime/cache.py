@@ -67,18 +67,18 @@ def _store(entry: Path, arrays: Arrays) -> None:
     write_whole(entry, hashlib.sha256(data).digest() + data)
 
 
-def cached(purpose: str | None, compute: Callable[[], Arrays], source: object = None) -> Arrays:
-    """`compute()`, which depends only on `purpose` and on the content of the file `source`, if any.
+def cached(cache_key: str | None, compute: Callable[[], Arrays], source: object = None) -> Arrays:
+    """`compute()`, which depends only on `cache_key` and on the content of `source`, if any.
 
-    With no purpose, a source that is no file, or no cache in use, it is just computed.
+    With no key, a source that is not encoded, or no cache in use, it is just computed.
     """
     if (
         (root := folder.get()) is None
-        or purpose is None
+        or cache_key is None
         or not isinstance(source, str | os.PathLike | bytes | None)
     ):
         return compute()
-    digest = hashlib.sha256(_software() + purpose.encode())
+    digest = hashlib.sha256(_software() + cache_key.encode())
     if isinstance(source, bytes):
         digest.update(source)
     path = None if source is None or isinstance(source, bytes) else Path(source)

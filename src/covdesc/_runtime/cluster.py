@@ -49,7 +49,7 @@ def connected(scheduler: Any) -> Iterator[Any]:
         yield made
 
 
-def _revive(version: str, pickled: bytes) -> Any:
+def _unpickle(version: str, pickled: bytes) -> Any:
     if version != __version__:
         raise InputError(f"a worker has covdesc {__version__}, but this is {version}")
     return pickle.loads(pickled)
@@ -107,7 +107,7 @@ def _on_cluster(dask: Any, function: Callable[[T], R], items: Iterator[T]) -> It
 
     _wait_for_workers(dask, "the Dask scheduler has no workers")
     # A task, not scattered data, so that the scheduler can make it again if a worker dies.
-    shared = submit(_revive, __version__, cloudpickle.dumps(function))
+    shared = submit(_unpickle, __version__, cloudpickle.dumps(function))
     pending: deque[Any] = deque()
     ahead = _TASKS_AHEAD * sum(_ask(dask, dask.nthreads).values())
     try:

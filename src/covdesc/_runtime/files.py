@@ -51,7 +51,7 @@ def has_arrays(path: Path, *names: str) -> bool:
 
 
 @contextmanager
-def _blaming(path: PathLike) -> Iterator[None]:
+def _as_output_error(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -94,7 +94,7 @@ def check_outputs(
     inputs, earlier = list(inputs), list[Path]()
     for path, kind in ((path, kind) for path, kind in outputs if path is not None):
         target = Path(path).resolve()
-        with _blaming(path):
+        with _as_output_error(path):
             if target.is_file() and any(_is_same_file(target, other) for other in inputs):
                 raise OSError("it is one of the inputs")
             # Names that differ only in case are one file on Windows and macOS.
@@ -115,7 +115,7 @@ def replacing(path: PathLike, kind: OutputKind, force: bool = False) -> Iterator
     """
     target = Path(path).resolve()
     draft = target.with_name(f".covdesc-{secrets.token_hex(8)}.part")
-    with _blaming(path):
+    with _as_output_error(path):
         _check_name(path, kind)
         try:
             with draft.open("xb") as file:

@@ -25,7 +25,7 @@ def check_disk_fits(size: int) -> None:
         raise _no_room(f"they take {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB are free")
 
 
-class Spill:
+class SpooledRows:
     """Rows of one length. Any thread may take some, and the file goes when this does."""
 
     def __init__(self, among: int = 1) -> None:

@@ -86,7 +86,7 @@ def detect(
     from covdesc import Detector, InputError, MediaError
     from covdesc._runtime.progress import log, track
     from covdesc.cli.output import printable, stream_json, working
-    from covdesc.data.walking import Walker, expand
+    from covdesc.data.discovery import FileFinder, expand
 
     drawn: list[tuple[Path, list[Detection]]] = []
     failed, reading = False, options.parse_settings(settings)
@@ -106,7 +106,7 @@ def detect(
             yield from ({"path": str(scene), **asdict(match)} for match in found)
 
     with working(jobs, quiet, streams=True):
-        files = expand(scenes, "picture", Walker())
+        files = expand(scenes, "picture", FileFinder())
         if draw:
             from covdesc._runtime.files import check_outputs
             from covdesc.plot._canvas import DETECTIONS, save

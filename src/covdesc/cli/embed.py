@@ -31,17 +31,17 @@ def embed(
     from covdesc._runtime.progress import log, track
     from covdesc._words import counted
     from covdesc.cli.output import working
+    from covdesc.data.discovery import FileFinder, expand
     from covdesc.data.items import item_at
-    from covdesc.data.walking import Walker, expand
-    from covdesc.models.embedding import VECTORS, write_embeddings
-    from covdesc.models.storage import load_model
+    from covdesc.extraction.export import VECTORS, write_embeddings
+    from covdesc.tasks.classify.storage import load_model
 
     check_outputs([(output, VECTORS)], [model, *paths], force)
     with working(jobs, quiet, cache, scheduler):
         trained = load_model(model, options.parse_settings(settings))
-        files = expand(paths, trained.recipe.reader.kind, Walker(include or (), exclude or ()))
+        files = expand(paths, trained.recipe.reader.kind, FileFinder(include or (), exclude or ()))
         faults = write_embeddings(
-            trained, track(map(item_at, files), "Describing", len(files)), output, force
+            trained.describer, track(map(item_at, files), "Describing", len(files)), output, force
         )
         log.info("Wrote %s to %s", counted(len(files) - faults, "vector"), output)
     raise Exit(int(faults > 0))

@@ -10,18 +10,20 @@ def info(model: options.ModelFile, json: options.Json = False) -> None:
     from covdesc._words import percent
     from covdesc.cli.output import print_json, print_table, printable
     from covdesc.cli.recipes import print_settings
-    from covdesc.models.storage import format_of, load_model
+    from covdesc.store.model_file import reading_model
+    from covdesc.tasks.classify.storage import model_from
 
-    trained = load_model(model)
+    with reading_model(model) as saved:
+        trained = model_from(saved)
     recipe, summary = trained.recipe, trained.summary
     if json:
-        about = {"format": format_of(model), "recipe": recipe.name, "settings": recipe.settings()}
+        about = {"format": saved.format, "recipe": recipe.name, "settings": recipe.settings()}
         print_json(about | msgspec.to_builtins(summary))
         return
     print_table(
         [
             ("Recipe", recipe.name),
-            ("File", f"format {format_of(model)}, {model.stat().st_size / 1e6:.2f} MB"),
+            ("File", f"format {saved.format}, {model.stat().st_size / 1e6:.2f} MB"),
             ("Seed", summary.seed),
             ("Balanced accuracy while tuning", percent(summary.held_out_balanced_accuracy)),
         ]

@@ -35,16 +35,16 @@ def manifest(
     from covdesc._runtime.progress import log
     from covdesc._words import counted, some_of
     from covdesc.cli.output import working
+    from covdesc.data.discovery import FileFinder
     from covdesc.data.manifests import MANIFEST, manifest_rows
     from covdesc.data.patterns import match_pattern
     from covdesc.data.tables import save_table, write_row
-    from covdesc.data.walking import Walker
 
     check_outputs([(output, MANIFEST)], [], force)
     with working(None, quiet):
-        walker = Walker(include or (), exclude or ())
-        data = match_pattern(folder, pattern, walker)
-        walker.report()
+        finder = FileFinder(include or (), exclude or ())
+        data = match_pattern(folder, pattern, finder)
+        finder.report()
         if output:
             save_table(manifest_rows(data, output.parent), output, MANIFEST, force)
         else:

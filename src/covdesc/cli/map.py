@@ -41,10 +41,10 @@ def map_(
     from covdesc._words import percent
     from covdesc.cli.output import print_table, working
     from covdesc.data.items import item_at
-    from covdesc.models.label_files import LABELS, write_labels
-    from covdesc.models.mapping import map_picture
-    from covdesc.models.storage import load_model
     from covdesc.plot._canvas import OVERLAY, new_figure, save
+    from covdesc.tasks.classify.label_files import LABELS, write_labels
+    from covdesc.tasks.classify.label_map import map_picture
+    from covdesc.tasks.classify.storage import load_model
 
     labels = labels or output.parent / f"{output.stem}.labels.npz"
     check_outputs([(output, OVERLAY), (labels, LABELS)], [model, picture], force)

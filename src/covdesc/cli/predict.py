@@ -9,14 +9,16 @@ from typer import BadParameter, Exit, Option
 from covdesc.cli import options
 
 if TYPE_CHECKING:
-    from covdesc.models.model import Prediction, Summary
+    from covdesc.tasks.classify.model import Prediction, Summary
 
 
 def _record(answer: "Prediction", top: int, extras: list[str]) -> dict[str, Any]:
     record = {name: getattr(answer, name) for name in ("path", "label", "probability", *extras)}
     if top > 1:
         ranked = list(answer.probabilities.items())[:top]
-        record["top"] = [{"label": label, "probability": chance} for label, chance in ranked]
+        record["top"] = [
+            {"label": label, "probability": probability} for label, probability in ranked
+        ]
     return record | ({"error": answer.error} if answer.error else {})
 
 
@@ -41,7 +43,8 @@ def _print_lines(answers: Iterable["Prediction"], top: int, summary: "Summary") 
     for answer in answers:
         ranked = list(answer.probabilities.items())[:top]
         cells = [
-            f"{printable(label):{label_width}} {percent(chance):>6}" for label, chance in ranked
+            f"{printable(label):{label_width}} {percent(probability):>6}"
+            for label, probability in ranked
         ]
         cells = cells or ["ERROR".ljust(label_width + 7)]
         if rule:
@@ -79,9 +82,9 @@ def predict(
     """
     from covdesc._runtime.progress import log, track
     from covdesc.cli.output import stream_json, working
+    from covdesc.data.discovery import FileFinder, expand
     from covdesc.data.items import item_at
-    from covdesc.data.walking import Walker, expand
-    from covdesc.models.storage import load_model
+    from covdesc.tasks.classify.storage import load_model
 
     if json and csv:
         raise BadParameter("choose --json or --csv")
@@ -97,7 +100,7 @@ def predict(
 
     with working(jobs, quiet, cache, scheduler, streams=True):
         trained = load_model(model, options.parse_settings(settings))
-        files = expand(paths, trained.recipe.reader.kind, Walker(include or (), exclude or ()))
+        files = expand(paths, trained.recipe.reader.kind, FileFinder(include or (), exclude or ()))
         found = trained.predictions(map(item_at, files), every)
         answers = reported(track(found, "Predicting", None if every else len(files)))
         top, extras = min(top, len(trained.classes)), ["novelty", "novel"]

@@ -7,14 +7,14 @@ from typer import Argument
 from covdesc.cli import options
 
 if TYPE_CHECKING:
-    from covdesc.models.recipe import Recipe
+    from covdesc.extraction.recipe import Recipe
 
 
 def print_settings(recipe: "Recipe") -> None:
     from covdesc._stage import descriptions
     from covdesc._words import shown
     from covdesc.cli.output import print_table
-    from covdesc.models.catalogue import STAGES
+    from covdesc.extraction.catalogue import STAGES
 
     rows = []
     for role, kind, stage in recipe.stages():
@@ -32,8 +32,8 @@ def recipes(
 ) -> None:
     """List the recipes, or the settings of one."""
     from covdesc.cli.output import print_json, print_table
-    from covdesc.models.catalogue import DEFAULT_PRESETS, PRESETS
-    from covdesc.models.recipe import make_recipe
+    from covdesc.extraction.catalogue import DEFAULT_PRESETS, PRESETS
+    from covdesc.extraction.recipe import make_recipe
 
     if json:
         print_json(

@@ -31,11 +31,12 @@ def train(
     from covdesc._runtime.files import check_outputs
     from covdesc._words import counted, percent
     from covdesc.cli.output import printable, working
-    from covdesc.data.survey import survey
-    from covdesc.models import training
-    from covdesc.models.inspection import request_for
-    from covdesc.models.recipe import recipe_and_data
-    from covdesc.models.storage import MODEL, save_model
+    from covdesc.data.index import index_dataset
+    from covdesc.extraction.recipe import recipe_and_data
+    from covdesc.store.model_file import MODEL
+    from covdesc.tasks.classify import training
+    from covdesc.tasks.classify.inspection import request_for
+    from covdesc.tasks.classify.storage import save_model
 
     if miss_rate is not None and good is None:
         raise BadParameter("--miss-rate needs --good")
@@ -44,7 +45,7 @@ def train(
         changes = options.parse_settings(settings)
         chosen, labelled = recipe_and_data(recipe, changes, data, include or (), exclude or ())
         check_outputs([(output, MODEL)], labelled.paths(), force)
-        found = survey(labelled, chosen.reader, skip_bad)
+        found = index_dataset(labelled, chosen.reader, skip_bad)
         model = training.train(chosen, found, seed, request_for(good, miss_rate))
         save_model(model, output, force)
     summary, seconds = model.summary, time.perf_counter() - started

@@ -7,7 +7,7 @@ import numpy as np
 from covdesc._types import Array
 from covdesc.data.links import Links
 from covdesc.data.signatures import Signatures
-from covdesc.media.reader import Glance
+from covdesc.io.reader import ItemInfo
 
 _LONGEST_CHAIN = 24
 """Without this limit, a slow pan would chain a whole class together."""
@@ -16,12 +16,12 @@ MOST_OF_A_CLASS = 0.8
 
 
 def link_near_duplicates(
-    glances: Sequence[Glance], labels: Array, ungrouped: Array, links: Links
+    infos: Sequence[ItemInfo], labels: Array, ungrouped: Array, links: Links
 ) -> None:
     """Join in `links` the pairs of near-duplicates of which at least one is `ungrouped`."""
-    if not ungrouped.any() or (signatures := Signatures.of(glances, labels)) is None:
+    if not ungrouped.any() or (signatures := Signatures.of(infos, labels)) is None:
         return
-    pairs = signatures.matches(glances, same_set=True)
+    pairs = signatures.matches(infos, same_set=True)
     pairs = pairs[ungrouped[pairs].any(axis=1)]
     for one, other in pairs.tolist():
         if links.size(one) + links.size(other) <= _LONGEST_CHAIN:
@@ -33,7 +33,7 @@ def link_near_duplicates(
     while merging:
         groups = links.groups()
         rows = matched[np.unique(groups[matched], return_index=True)[1]]
-        pairs = rows[signatures[rows].matches([glances[row] for row in rows], same_set=True)]
+        pairs = rows[signatures[rows].matches([infos[row] for row in rows], same_set=True)]
         for one, other in pairs[ungrouped[pairs].any(axis=1)].tolist():
             if links.size(one) + links.size(other) <= limits[one]:
                 links.join(one, other)

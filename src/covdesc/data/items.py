@@ -13,7 +13,7 @@ from PIL import Image
 from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
 from covdesc.data.labels import checked_groups, checked_labels
-from covdesc.media.sources import Kind, Source, kind_of, snapshot
+from covdesc.io.sources import Kind, Source, kind_of, snapshot
 
 
 @dataclass(frozen=True, eq=False)

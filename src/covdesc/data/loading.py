@@ -9,11 +9,11 @@ from typing import Literal
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
 from covdesc._runtime.progress import log
+from covdesc.data.discovery import FileFinder
 from covdesc.data.folders import read_folder, split_folders
 from covdesc.data.items import Dataset
 from covdesc.data.manifests import read_manifest
-from covdesc.data.walking import Walker
-from covdesc.media.sources import Kind, is_path, kind_of_file
+from covdesc.io.sources import Kind, is_path, kind_of_file
 
 
 def read_dataset(
@@ -29,19 +29,19 @@ def read_dataset(
     Of a folder with `train/` and `test/` inside, only `part` is read. A folder gives only one
     `kind` of media, by default the more common. `include` and `exclude` are wildcard patterns.
     """
-    path, walker = Path(path), Walker(include, exclude)
+    path, finder = Path(path), FileFinder(include, exclude)
     if path.is_dir():
         if parts := split_folders(path):
             path = parts[part == "test"]
             log.info("Reading only %s, the part for %sing", path, part)
-        data = read_folder(path, kind, walker, least_classes=2 if part == "train" else 1)
+        data = read_folder(path, kind, finder, least_classes=2 if part == "train" else 1)
     elif not path.exists():
         raise InputError(f"{path} does not exist")
     elif kind_of_file(path):
         raise InputError(f"{path} is one file; give a folder of classes or a CSV manifest")
     else:
-        data = read_manifest(path, walker)
-    walker.report()
+        data = read_manifest(path, finder)
+    finder.report()
     spellings = defaultdict(set)
     for label in data.labels.tolist():
         spellings[unicodedata.normalize("NFKC", label).casefold().strip(" .")].add(label)

@@ -15,10 +15,10 @@ from covdesc._errors import InputError
 from covdesc._runtime.files import OutputKind, relative_path
 from covdesc._runtime.progress import log
 from covdesc._words import some_of
+from covdesc.data.discovery import FileFinder, normalise_name
 from covdesc.data.items import Dataset, Item, item_at
 from covdesc.data.labels import check_discrete, checked_groups, is_missing
 from covdesc.data.tables import TABLE_SUFFIXES, unescape
-from covdesc.data.walking import Walker, tidy
 
 MANIFEST = OutputKind("manifest", TABLE_SUFFIXES, lambda _: False)
 """An earlier one may hold the user's edits, so it is never replaced unasked."""
@@ -133,17 +133,17 @@ def _locate(folder: Path, typed: str) -> Path:
     return next((folder / f for f in forms if os.path.exists(folder / f)), folder / portable)  # noqa: PTH110
 
 
-def read_manifest(manifest: Path, walker: Walker) -> Dataset:
+def read_manifest(manifest: Path, finder: FileFinder) -> Dataset:
     """Paths are relative to the manifest. A row with no group is a group of its own."""
     items: list[Item] = []
     labels, groups = [], []
     try:
         for record in _records(manifest):
             path = _locate(manifest.parent, record["path"])
-            if walker.chooses(path, manifest.parent):
+            if finder.chooses(path, manifest.parent):
                 items.append(item_at(path))
-                labels.append(tidy(record["label"]))
-                groups.append(tidy(record.get("group", "")))
+                labels.append(normalise_name(record["label"]))
+                groups.append(normalise_name(record.get("group", "")))
     except csv.Error as error:
         raise InputError(f"{manifest} is not CSV: {error}") from error
     if not items:

@@ -11,7 +11,7 @@ from covdesc._errors import MediaError
 from covdesc._runtime.pool import imap
 from covdesc._runtime.progress import log
 from covdesc._words import counted, some_of
-from covdesc.media.decoding import decode
+from covdesc.io.decoding import decode
 
 _WORDS = "masks?|maps?|gt|ground[ _-]?truth|seg|segmentations?|labels?|annotations?"
 MASK_FOLDER = re.compile(_WORDS, re.IGNORECASE)

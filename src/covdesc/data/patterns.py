@@ -7,14 +7,14 @@ import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._words import some_of
+from covdesc.data.discovery import FileFinder, normalise_name
 from covdesc.data.items import Dataset, item_at
-from covdesc.data.walking import Walker, tidy
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
     """Fields and wildcards each take as much as they can, from the left."""
     pieces, fields = [], []
-    for token in re.findall(r"\{[^{}]*\}|\*\*/?|.", tidy(pattern).replace("\\", "/")):
+    for token in re.findall(r"\{[^{}]*\}|\*\*/?|.", normalise_name(pattern).replace("\\", "/")):
         if len(token) > 1 and token.startswith("{"):
             if (name := token[1:-1]) not in ("label", "group"):
                 raise InputError(f"a pattern may hold {{label}} and {{group}}, but not {token}")
@@ -28,12 +28,12 @@ def _compile(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(pieces), re.IGNORECASE)
 
 
-def match_pattern(root: Path, pattern: str, walker: Walker) -> Dataset:
+def match_pattern(root: Path, pattern: str, finder: FileFinder) -> Dataset:
     """The media whose paths below `root` fit a pattern, with their labels and groups."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder")
-    expression, paths = _compile(pattern), walker.media(root, root)
-    names = [tidy(path.relative_to(root).as_posix()) for path in paths]
+    expression, paths = _compile(pattern), finder.media(root, root)
+    names = [normalise_name(path.relative_to(root).as_posix()) for path in paths]
     found = {
         p: m for p, name in zip(paths, names, strict=True) if (m := expression.fullmatch(name))
     }
@@ -41,7 +41,7 @@ def match_pattern(root: Path, pattern: str, walker: Walker) -> Dataset:
         raise InputError(
             f"nothing in {root} fits {pattern!r}; it holds {some_of(names) or 'no media'}"
         )
-    walker.passed_over["unmatched file"] += [path for path in paths if path not in found]
+    finder.skipped["unmatched file"] += [path for path in paths if path not in found]
     labels = np.array([match["label"] for match in found.values()])
     grouped = "group" in expression.groupindex
     groups = np.array([match["group"] for match in found.values()]) if grouped else None

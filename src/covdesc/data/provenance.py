@@ -8,8 +8,8 @@ import numpy as np
 
 from covdesc._stage import stored
 from covdesc._types import Array, Arrays
+from covdesc.data.index import DatasetIndex
 from covdesc.data.signatures import Signatures
-from covdesc.data.survey import Survey
 
 
 def _keys_of(names: Array) -> Array:
@@ -29,9 +29,9 @@ class Provenance:
     signatures: Signatures | None
 
     @classmethod
-    def of(cls, data: Survey) -> Self:
+    def of(cls, data: DatasetIndex) -> Self:
         names = np.unique(data.group_names[data.group_names != ""])
-        signatures = Signatures.of(data.glances, data.labels)
+        signatures = Signatures.of(data.infos, data.labels)
         return cls(np.sort(data.keys()), _keys_of(names), data.fully_grouped, signatures)
 
     @classmethod
@@ -50,13 +50,13 @@ class Provenance:
             "fully_grouped": np.array([self.fully_grouped]),
         } | (self.signatures.as_arrays() if self.signatures else {})
 
-    def relatives(self, test: Survey) -> dict[str, Array]:
+    def relatives(self, test: DatasetIndex) -> dict[str, Array]:
         """A mask over the test items for each way of being related to a training item."""
         near = np.zeros(len(test), bool)
         # Groups on both sides are the user's word on which items are independent.
         doubtful = np.flatnonzero((test.group_names == "") | (not self.fully_grouped))
-        if self.signatures and len(doubtful) and test.glances[0].thumbnail is not None:
-            near[doubtful[self.signatures.matches(test[doubtful].glances)[:, 0]]] = True
+        if self.signatures and len(doubtful) and test.infos[0].thumbnail is not None:
+            near[doubtful[self.signatures.matches(test[doubtful].infos)[:, 0]]] = True
         exact = np.isin(test.keys(), self.keys)
         grouped = np.isin(_keys_of(test.group_names), self.group_keys) & ~exact
         return {

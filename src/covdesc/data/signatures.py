@@ -16,8 +16,8 @@ import numpy as np
 from covdesc._runtime.pool import imap, serial_blas, spans
 from covdesc._stage import stored
 from covdesc._types import Array, Arrays, Floats, Ints
-from covdesc.media.pictures import THUMBNAIL
-from covdesc.media.reader import Glance
+from covdesc.io.pictures import THUMBNAIL
+from covdesc.io.reader import ItemInfo
 
 _SAME_SHADING, _SAME_DETAIL, _SAME_TINT = 0.945, 0.3, 0.08
 _NEIGHBOURS = 6
@@ -89,8 +89,8 @@ def _turned(thumbnails: Array, turn: int) -> Array:
     return np.rot90(thumbnails.mT if turn > 3 else thumbnails, turn, (1, 2))
 
 
-def _tints(glances: Sequence[Glance]) -> Floats:
-    return np.array([glance.facts.get("tint", np.full(3, 1 / 3)) for glance in glances], np.float32)
+def _tints(infos: Sequence[ItemInfo]) -> Floats:
+    return np.array([info.statistics.get("tint", np.full(3, 1 / 3)) for info in infos], np.float32)
 
 
 def _most_alike(likeness: Floats) -> Ints:
@@ -116,19 +116,19 @@ class Signatures:
     """What all the pictures share, which is subtracted first."""
 
     @classmethod
-    def of(cls, glances: Sequence[Glance], labels: Array) -> Self | None:
+    def of(cls, infos: Sequence[ItemInfo], labels: Array) -> Self | None:
         """None for items that have no thumbnails, such as clips."""
-        if glances[0].thumbnail is None:
+        if infos[0].thumbnail is None:
             return None
-        thumbnails = np.array([glance.thumbnail for glance in glances])
+        thumbnails = np.array([info.thumbnail for info in infos])
         background = _shared_background(thumbnails, labels)
 
         def sign(rows: slice) -> tuple[Array, Array]:
             spectra = _spectra(thumbnails[rows], background)
             return np.rint(127 * _shading(spectra)).astype(np.int8), _phase_bits(spectra)
 
-        shading, bits = zip(*imap(sign, spans(len(glances), _BATCH)), strict=True)
-        return cls(np.concatenate(shading), np.concatenate(bits), _tints(glances), background)
+        shading, bits = zip(*imap(sign, spans(len(infos), _BATCH)), strict=True)
+        return cls(np.concatenate(shading), np.concatenate(bits), _tints(infos), background)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self | None:
@@ -154,9 +154,9 @@ class Signatures:
             tints=self.tints[rows],
         )
 
-    def matches(self, glances: Sequence[Glance], same_set: bool = False) -> Ints:
-        """Pairs of one of `glances` and a signature that it duplicates, the most alike first."""
-        thumbnails, tints = np.array([glance.thumbnail for glance in glances]), _tints(glances)
+    def matches(self, infos: Sequence[ItemInfo], same_set: bool = False) -> Ints:
+        """Pairs of one of `infos` and a signature that it duplicates, the most alike first."""
+        thumbnails, tints = np.array([info.thumbnail for info in infos]), _tints(infos)
         references = _unit(self.shading.astype(np.float32))
 
         def search(turn: int, rows: slice) -> tuple[Ints, Floats]:
@@ -169,8 +169,8 @@ class Signatures:
             same_tint = abs(tints[rows][ones] - self.tints[others]).max(axis=1) < _SAME_TINT
             return np.column_stack([ones + rows.start, others]), detail * same_tint
 
-        turns = range(8 if max(len(glances), len(references)) <= _MOST_TO_TURN else 1)
-        jobs = [partial(search, t, rows) for t in turns for rows in spans(len(glances), _BATCH)]
+        turns = range(8 if max(len(infos), len(references)) <= _MOST_TO_TURN else 1)
+        jobs = [partial(search, t, rows) for t in turns for rows in spans(len(infos), _BATCH)]
         with serial_blas:
             pairs, detail = map(np.concatenate, zip(*imap(lambda job: job(), jobs), strict=True))
         order = np.argsort(-detail, kind="stable")

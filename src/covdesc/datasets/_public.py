@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 from covdesc._runtime.progress import track
 from covdesc._stage import AUTO
 from covdesc._types import Floats, Ints
+from covdesc.data.index import index_dataset
 from covdesc.data.items import Dataset
-from covdesc.data.survey import survey
 from covdesc.evaluation.splitting import run_splits
+from covdesc.extraction.recipe import Recipe, recipe_and_data
 from covdesc.heads.calibration import balancing_weights
-from covdesc.models.recipe import Recipe, recipe_and_data
 
 Split = tuple[Ints, Ints]
 
@@ -39,7 +39,7 @@ class PublicSet:
 
     def compare(self, recipes: Sequence[Recipe], *, balanced: bool = False) -> Floats:
         """Accuracies by split and recipe, for recipes that share their reader."""
-        found = survey(self.data, recipes[0].reader)
+        found = index_dataset(self.data, recipes[0].reader)
         rows = np.argsort(found.positions)
         splits = [(np.sort(rows[a]), np.sort(rows[b])) for a, b in self.splits]
         tests = [testing for _, testing in splits for _ in recipes]

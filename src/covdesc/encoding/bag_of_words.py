@@ -9,8 +9,8 @@ from covdesc._stage import setting
 from covdesc._types import Arrays, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
 from covdesc.encoding.encoder import Coder, unit_length
-from covdesc.features.maps import Pooling
-from covdesc.spd._stack import Stack
+from covdesc.features.base import Pooling
+from covdesc.spd.packed import Stack
 
 
 @dataclass(frozen=True)

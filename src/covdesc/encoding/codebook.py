@@ -10,8 +10,7 @@ from covdesc._stage import setting, stored
 from covdesc._types import Arrays, Ints
 from covdesc.encoding.encoder import Encoder, Sampler
 from covdesc.encoding.kmeans import Start, kmeans
-from covdesc.spd._geometry import metric_named
-from covdesc.spd._stack import Stack, batches, checked_list
+from covdesc.spd.packed import Stack, batches, checked_list, metric_named
 
 
 class Codebook:

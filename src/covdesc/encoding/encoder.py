@@ -8,8 +8,8 @@ import numpy as np
 
 from covdesc._stage import Stage
 from covdesc._types import Arrays, Floats
-from covdesc.features.maps import Pooling
-from covdesc.spd._stack import Stack
+from covdesc.features.base import Pooling
+from covdesc.spd.packed import Stack
 
 
 class Coder(Protocol):

@@ -5,9 +5,7 @@ import numpy as np
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
 from covdesc.encoding.vlad import VladCoder, sums_by_label
-from covdesc.spd._layout import pack, unpack
-from covdesc.spd._spectral import factors, log_quotients, triangles
-from covdesc.spd._stack import Stack
+from covdesc.spd.packed import Stack, factors, log_quotients, pack, triangles, unpack
 
 
 class _IntrinsicCoder(VladCoder):

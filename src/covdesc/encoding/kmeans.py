@@ -12,8 +12,7 @@ import numpy as np
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Floats, Ints
-from covdesc.spd._metric import Metric
-from covdesc.spd._stack import Stack, checked_list
+from covdesc.spd.packed import Metric, Stack, checked_list
 
 Start: TypeAlias = Literal["k-means++", "random"]
 
@@ -59,8 +58,10 @@ class _Search:
         picks = rng.choice(len(self.points), count, replace=False)
         for centre in track(range(count), "Seeding the codebook", count):
             if how == "k-means++" and 0 < nearest.max() < np.inf:
-                chances = (nearest / nearest.max()) ** 2
-                picks[centre] = rng.choice(len(chances), p=chances / chances.sum())
+                probabilities = (nearest / nearest.max()) ** 2
+                picks[centre] = rng.choice(
+                    len(probabilities), p=probabilities / probabilities.sum()
+                )
             nearest = np.minimum(nearest, self.put_at_point(centre, picks[centre]))
         self.relabel()
 
@@ -120,8 +121,8 @@ def kmeans(
         search.start(start, np.random.default_rng(seed))
         for _ in track(range(rounds), "Learning the codebook", rounds):
             labels, done = search.labels.copy(), done + 1
-            settled = search.advance() <= 1e-6 * search.own_distances().mean()
-            if settled and np.array_equal(labels, search.labels):
+            converged = search.advance() <= 1e-6 * search.own_distances().mean()
+            if converged and np.array_equal(labels, search.labels):
                 break
     inertia = float(np.sum(search.own_distances() ** 2))
     return Clustering(search.matrices, search.labels, inertia, done)

@@ -7,10 +7,8 @@ import numpy as np
 
 from covdesc._types import Arrays, Floats
 from covdesc.encoding.encoder import Coder, Encoder
-from covdesc.features.maps import Pooling
-from covdesc.spd._layout import vectorised
-from covdesc.spd._spectral import logarithms
-from covdesc.spd._stack import Stack
+from covdesc.features.base import Pooling
+from covdesc.spd.packed import Stack, logarithms, vectorised
 
 
 @dataclass(frozen=True)

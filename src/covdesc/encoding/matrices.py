@@ -6,9 +6,8 @@ import numpy as np
 
 from covdesc._types import Arrays, Floats
 from covdesc.encoding.encoder import Coder, Encoder
-from covdesc.features.maps import Pooling
-from covdesc.spd._layout import vectorised
-from covdesc.spd._stack import Stack
+from covdesc.features.base import Pooling
+from covdesc.spd.packed import Stack, vectorised
 
 
 class Matrices(Encoder, frozen=True):

@@ -10,7 +10,7 @@ from covdesc._runtime.cluster import spread
 from covdesc._runtime.memory import check_fits
 from covdesc._runtime.pool import serial_blas
 from covdesc._runtime.progress import track
-from covdesc.spd._stack import Stack
+from covdesc.spd.packed import Stack
 
 T = TypeVar("T")
 

@@ -10,10 +10,8 @@ from covdesc._stage import Migration, adding, setting
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
 from covdesc.encoding.encoder import Coder, unit_length
-from covdesc.features.maps import Pooling
-from covdesc.spd._layout import vectorised
-from covdesc.spd._spectral import logarithms
-from covdesc.spd._stack import Stack
+from covdesc.features.base import Pooling
+from covdesc.spd.packed import Stack, logarithms, vectorised
 
 _ROUNDING = 1e-9
 

@@ -16,12 +16,12 @@ from covdesc.data.items import Dataset
 from covdesc.data.loading import as_dataset
 from covdesc.evaluation.protocols import cross_validate, score_model, train_and_test
 from covdesc.evaluation.scores import Evaluation
-from covdesc.models.inspection import class_number, request_for
-from covdesc.models.recipe import recipe_and_data
-from covdesc.models.storage import load_model
+from covdesc.extraction.recipe import recipe_and_data
+from covdesc.tasks.classify.inspection import class_number, request_for
+from covdesc.tasks.classify.storage import load_model
 
 if TYPE_CHECKING:
-    from covdesc.models.classifier import Classifier
+    from covdesc.tasks.classify.classifier import Classifier
 
 
 def evaluate(

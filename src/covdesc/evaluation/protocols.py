@@ -10,29 +10,29 @@ from covdesc._runtime.progress import log, track
 from covdesc._types import Array, Ints
 from covdesc._words import counted, percent, some_of
 from covdesc.data import runs
+from covdesc.data.index import DatasetIndex, index_dataset
 from covdesc.data.items import Dataset
 from covdesc.data.provenance import Provenance
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
-from covdesc.data.survey import Survey, survey
-from covdesc.encoding.shelf import Shelf
+from covdesc.encoding.store import DescriptorStore
 from covdesc.evaluation.scores import Evaluation
 from covdesc.evaluation.splitting import Described, run_splits
-from covdesc.heads.machine import Answers
-from covdesc.models.describing import shelve
-from covdesc.models.inspection import Inspection, Request
-from covdesc.models.model import Model
-from covdesc.models.recipe import Recipe
-from covdesc.models.training import check_classes, train
+from covdesc.extraction.describing import extract_to_stores
+from covdesc.extraction.recipe import Recipe
+from covdesc.heads.fitted_svm import Answers
+from covdesc.tasks.classify.inspection import Inspection, Request
+from covdesc.tasks.classify.model import Model
+from covdesc.tasks.classify.training import check_classes, train
 
 
 def _evaluation(
     protocol: str,
     model: Model,
     rules: list[Inspection | None],
-    tested: Survey,
+    tested: DatasetIndex,
     answers: Answers,
     folds: Ints,
-    shelf: Shelf,
+    store: DescriptorStore,
 ) -> Evaluation:
     """Items are put back in the order in which they were given. There is a rule for each fold."""
     order = np.argsort(tested.positions)
@@ -47,13 +47,18 @@ def _evaluation(
         tested.groups,
         _answers=answers[order],
         _rules=rules,
-        _shelf=shelf[order],
+        _store=store[order],
     )
 
 
 def _over_folds(
-    recipe: Recipe, found: Survey, count: int, seed: int, request: Request | None, known: Described
-) -> tuple[Evaluation, Shelf]:
+    recipe: Recipe,
+    found: DatasetIndex,
+    count: int,
+    seed: int,
+    request: Request | None,
+    known: Described,
+) -> tuple[Evaluation, DescriptorStore]:
     """The scores, and the first fold's descriptors of all items."""
     classes, codes = np.unique(found.labels, return_inverse=True)
     folds = assign_folds(codes, found.groups, min(count, len(found)), seed)
@@ -69,15 +74,15 @@ def _over_folds(
     outcomes = track(
         run_splits([recipe], found, splits, seed, request, known), "Folds", len(splits)
     )
-    model, first, shelf = next(outcomes)
+    model, first, store = next(outcomes)
     rules, parts = [model.summary.inspection], [first]
     for other, answers, _ in outcomes:
         rules.append(other.summary.inspection)
         parts.append(answers)
     answers = Answers.joined(parts)[np.argsort(np.concatenate([rows for _, rows in splits]))]
     protocol = f"{len(splits)}-fold cross-validation"
-    scores = _evaluation(protocol, model, rules, found[held], answers, folds[held], shelf[held])
-    return scores, shelf
+    scores = _evaluation(protocol, model, rules, found[held], answers, folds[held], store[held])
+    return scores, store
 
 
 def cross_validate(
@@ -85,13 +90,13 @@ def cross_validate(
 ) -> Evaluation:
     if count < 2:
         raise InputError(f"cross-validation needs at least 2 folds, not {count}")
-    found = survey(data, recipe.reader, skip_bad)
+    found = index_dataset(data, recipe.reader, skip_bad)
     check_classes(found)
     known: Described = {}
-    scores, shelf = _over_folds(recipe, found, count, seed, request, known)
+    scores, store = _over_folds(recipe, found, count, seed, request, known)
     if found.fully_grouped:
         return scores
-    points = map(scores.model.machine.points, shelf.batches())
+    points = map(scores.model.svm.points, store.batches())
     alike = runs.find_runs(points, np.unique(found.labels, return_inverse=True)[1], found.groups)
     if not alike.suspect:
         return scores
@@ -106,7 +111,7 @@ def cross_validate(
     return replace(by_runs, cautions=(caution,))
 
 
-def _in_type_of(classes: Array, test: Survey) -> Survey:
+def _in_type_of(classes: Array, test: DatasetIndex) -> DatasetIndex:
     """Folder names are text, but a model that was trained in Python may have numbers for labels."""
     known = {str(label): label for label in classes.tolist()}
     if unknown := sorted({str(label) for label in test.labels.tolist()} - set(known)):
@@ -114,7 +119,7 @@ def _in_type_of(classes: Array, test: Survey) -> Survey:
     return replace(test, labels=np.array([known[str(label)] for label in test.labels.tolist()]))
 
 
-def _related(provenance: Provenance, test: Survey) -> tuple[Array, str]:
+def _related(provenance: Provenance, test: DatasetIndex) -> tuple[Array, str]:
     """A mask of the test items that are related to training items, and how they are."""
     found = {how: mask for how, mask in provenance.relatives(test).items() if mask.any()}
     related = np.any([np.zeros(len(test), bool), *found.values()], axis=0)
@@ -128,13 +133,15 @@ def _related(provenance: Provenance, test: Survey) -> tuple[Array, str]:
     return related, " or ".join(found)
 
 
-def _runs_shared_with_training(model: Model, test: Survey, shelf: Shelf) -> tuple[str, ...]:
+def _runs_shared_with_training(
+    model: Model, test: DatasetIndex, store: DescriptorStore
+) -> tuple[str, ...]:
     """A caution, if most test items lie in runs that the model's own descriptors lie in."""
-    if test.fully_grouped or (references := model.machine.references()) is None:
+    if test.fully_grouped or (references := model.svm.references()) is None:
         return ()
     points, classes = references
     alike = runs.find_runs(
-        chain([points], map(model.machine.points, shelf.batches())),
+        chain([points], map(model.svm.points, store.batches())),
         np.append(classes, np.searchsorted(model.classes, test.labels)),
         np.append(np.arange(len(points)), len(points) + test.groups),
     )
@@ -147,18 +154,23 @@ def _runs_shared_with_training(model: Model, test: Survey, shelf: Shelf) -> tupl
     )
 
 
-def _score(model: Model, test: Survey, related: tuple[Array, str], protocol: str) -> Evaluation:
+def _score(
+    model: Model, test: DatasetIndex, related: tuple[Array, str], protocol: str
+) -> Evaluation:
     """Without the relatives of training items, and then with them."""
     model.recipe.features.check_weights()
-    (shelf,), (is_related, how) = shelve([model.describer], test.items, lambda _: None), related
-    answers = Answers.joined([model.machine.answers(batch) for batch in shelf.batches()])
+    (store,), (is_related, how) = (
+        extract_to_stores([model.describer], test.items, lambda _: None),
+        related,
+    )
+    answers = Answers.joined([model.svm.answers(batch) for batch in store.batches()])
 
     def over(rows: Ints) -> Evaluation:
         rules, folds = [model.summary.inspection], np.zeros(len(rows), int)
-        return _evaluation(protocol, model, rules, test[rows], answers[rows], folds, shelf[rows])
+        return _evaluation(protocol, model, rules, test[rows], answers[rows], folds, store[rows])
 
     rows = np.flatnonzero(~is_related)
-    cautions = _runs_shared_with_training(model, test[rows], shelf[rows])
+    cautions = _runs_shared_with_training(model, test[rows], store[rows])
     if not is_related.any():
         return replace(over(rows), cautions=cautions)
     left_out = f"Left out: {counted(is_related.sum(), 'test item')}, being {how} training items."
@@ -167,7 +179,7 @@ def _score(model: Model, test: Survey, related: tuple[Array, str], protocol: str
 
 
 def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:
-    test = _in_type_of(model.classes, survey(data, model.recipe.reader, skip_bad))
+    test = _in_type_of(model.classes, index_dataset(data, model.recipe.reader, skip_bad))
     provenance = Provenance.from_arrays(model.arrays["data"])
     scores = _score(model, test, _related(provenance, test), "a saved model on a test set")
     if provenance.signatures or model.recipe.reader.kind == "clip":
@@ -182,7 +194,7 @@ def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:
 def train_and_test(
     recipe: Recipe, data: Dataset, test: Dataset, seed: int, skip_bad: bool, request: Request | None
 ) -> Evaluation:
-    training = survey(data, recipe.reader, skip_bad)
-    testing = _in_type_of(np.unique(training.labels), survey(test, recipe.reader, skip_bad))
+    training = index_dataset(data, recipe.reader, skip_bad)
+    testing = _in_type_of(np.unique(training.labels), index_dataset(test, recipe.reader, skip_bad))
     related = _related(Provenance.of(training), testing)
     return _score(train(recipe, training, seed, request), testing, related, "a separate test set")

@@ -12,15 +12,15 @@ from covdesc._runtime.files import OutputKind, PathLike, has_mark
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
 from covdesc.data.tables import TABLE_SUFFIXES, save_table
-from covdesc.encoding.shelf import Shelf
+from covdesc.encoding.store import DescriptorStore
 from covdesc.evaluation.intervals import interval
-from covdesc.evaluation.layout import lay_out
+from covdesc.evaluation.projection import project
 from covdesc.evaluation.tradeoff import Rate, Tradeoff
 from covdesc.heads.calibration import balancing_weights
-from covdesc.heads.machine import Answers
-from covdesc.media.contrast import LEAST_CONTRAST
-from covdesc.models.inspection import EVEN_ODDS, Inspection, class_number
-from covdesc.models.model import Model
+from covdesc.heads.fitted_svm import Answers
+from covdesc.io.contrast import LEAST_CONTRAST
+from covdesc.tasks.classify.inspection import EVEN_ODDS, Inspection, class_number
+from covdesc.tasks.classify.model import Model
 
 _RESULT_COLUMNS = "path", "label", "predicted", "probability", "correct"
 
@@ -54,7 +54,7 @@ class Evaluation:
     _answers: Answers = field(kw_only=True, repr=False)
     _rules: list[Inspection | None] = field(kw_only=True, repr=False)
     """The rule for passing items in each fold."""
-    _shelf: Shelf | None = field(default=None, repr=False)
+    _store: DescriptorStore | None = field(default=None, repr=False)
 
     def inspecting(self, good: Any) -> Self:
         whole = self.with_copies and self.with_copies.inspecting(good)
@@ -116,10 +116,10 @@ class Evaluation:
 
     def suspects(self) -> list[int]:
         """Mistakes as sure as a usual right answer, and at least 90%: the label may be wrong."""
-        sureness = self.probabilities.max(axis=1)
-        usual = np.quantile(sureness[self.correct], 0.25) if self.correct.any() else 0.0
+        confidence = self.probabilities.max(axis=1)
+        usual = np.quantile(confidence[self.correct], 0.25) if self.correct.any() else 0.0
         bar = np.clip(usual, 0.9, 0.99)
-        return [row for row in self.mistakes() if sureness[row] >= bar]
+        return [row for row in self.mistakes() if confidence[row] >= bar]
 
     def _reasons(self, good: Any, any_threshold: bool) -> Array:
         """Where no model has a rule for this class, an item must be more likely good than not."""
@@ -178,20 +178,20 @@ class Evaluation:
     @cached_property
     def layout(self) -> tuple[Ints, Floats]:
         """Some or all of the items, and places in the plane where alike ones lie together."""
-        return lay_out(self.model, self.items, self._shelf)
+        return project(self.model, self.items, self._store)
 
     def result(self, row: int) -> dict[str, Any]:
         """What was said of one item."""
-        chances = self.probabilities[row]
+        probabilities = self.probabilities[row]
         result = {
             "path": self.items[row].name,
             "label": self.classes.item(self.truth[row]),
             "predicted": self.classes.item(self.predicted[row]),
-            "probability": float(chances.max()),
+            "probability": float(probabilities.max()),
             "correct": bool(self.correct[row]),
         }
         if self.good is not None:
-            result["probability_good"] = float(chances[class_number(self.classes, self.good)])
+            result["probability_good"] = float(probabilities[class_number(self.classes, self.good)])
             result |= {"passed": not self.reasons[row], "reason": self.reasons[row] or None}
         return result
 

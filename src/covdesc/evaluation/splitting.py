@@ -8,19 +8,19 @@ from typing import TypeAlias
 from covdesc._runtime.pool import spans
 from covdesc._runtime.progress import track
 from covdesc._types import Ints
-from covdesc.data.survey import Survey
-from covdesc.encoding.shelf import Shelf
+from covdesc.data.index import DatasetIndex
+from covdesc.encoding.store import DescriptorStore
+from covdesc.extraction.describing import Describer, extract_to_stores
+from covdesc.extraction.recipe import Recipe
+from covdesc.heads.fitted_svm import Answers
 from covdesc.heads.fitting import check_head_fits
-from covdesc.heads.machine import Answers
-from covdesc.models.describing import Describer, shelve
-from covdesc.models.inspection import Request
-from covdesc.models.model import Model
-from covdesc.models.recipe import Recipe
-from covdesc.models.training import learn_describer, train_head
+from covdesc.tasks.classify.inspection import Request
+from covdesc.tasks.classify.model import Model
+from covdesc.tasks.classify.training import learn_describer, train_head
 
 _ON_DISK = 12 << 30
 
-Described: TypeAlias = dict[str, Shelf]
+Described: TypeAlias = dict[str, DescriptorStore]
 """The descriptors of a set's items, by the stages that made them, where those learn nothing."""
 
 
@@ -29,31 +29,31 @@ def _shareable(describer: Describer) -> object:
     return recipe.reader, recipe.features, recipe.regions, recipe.encoder.learns or recipe.encoder
 
 
-def _shelves(
-    describers: list[Describer], data: Survey, training: int, known: Described
-) -> Iterator[Shelf]:
+def _stores(
+    describers: list[Describer], data: DatasetIndex, training: int, known: Described
+) -> Iterator[DescriptorStore]:
     """One for each. A pass finds an item's covariances, and encodes them under many codebooks."""
     for stages, group in groupby(describers, _shareable):
         alike = list(group)
         check = partial(check_head_fits, alike[0].recipe.head, training)
         if not alike[0].recipe.encoder.learns:
             if (key := repr(stages)) not in known:
-                (known[key],) = shelve(alike[:1], data.items, check)
+                (known[key],) = extract_to_stores(alike[:1], data.items, check)
             yield from [known[key]] * len(alike)
             continue
         size = len(data) * alike[0].all(data.items[:1]).values.nbytes
         for part in spans(len(alike), max(1, _ON_DISK // size)):
-            yield from shelve(alike[part], data.items, check)
+            yield from extract_to_stores(alike[part], data.items, check)
 
 
 def run_splits(
     recipes: Sequence[Recipe],
-    data: Survey,
+    data: DatasetIndex,
     splits: Sequence[tuple[Ints, Ints]],
     seed: int,
     request: Request | None = None,
     known: Described | None = None,
-) -> Iterator[tuple[Model, Answers, Shelf]]:
+) -> Iterator[tuple[Model, Answers, DescriptorStore]]:
     """For each (training, test) split and then each recipe: a model, its answers for the
     test items, and its descriptors of all items."""
     jobs = [(recipe, *split) for split in splits for recipe in recipes]
@@ -62,11 +62,11 @@ def run_splits(
         for recipe, training, _ in track(jobs, "Preparing splits", len(jobs))
     ]
     largest = max(len(training) for training, _ in splits)
-    shelves = _shelves(describers, data, largest, {} if known is None else known)
-    for (_, training, testing), describer, shelf in zip(jobs, describers, shelves, strict=True):
-        model = train_head(describer, shelf[training], data[training], seed, request)
+    stores = _stores(describers, data, largest, {} if known is None else known)
+    for (_, training, testing), describer, store in zip(jobs, describers, stores, strict=True):
+        model = train_head(describer, store[training], data[training], seed, request)
         yield (
             model,
-            Answers.joined(list(map(model.machine.answers, shelf[testing].batches()))),
-            shelf,
+            Answers.joined(list(map(model.svm.answers, store[testing].batches()))),
+            store,
         )

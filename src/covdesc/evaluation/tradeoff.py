@@ -8,7 +8,7 @@ import numpy as np
 from covdesc._errors import InputError
 from covdesc._types import Array, Floats, Ints
 from covdesc.evaluation.intervals import exact_interval
-from covdesc.models.inspection import specimen_weights
+from covdesc.tasks.classify.inspection import specimen_weights
 
 
 @dataclass(frozen=True)

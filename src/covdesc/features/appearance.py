@@ -16,8 +16,8 @@ from covdesc._simd.lanes import WIDTH, Lanes, where
 from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats
+from covdesc.features.base import FeatureMap, Features, slabs_of
 from covdesc.features.colour import OPPONENTS, planes
-from covdesc.features.maps import FeatureMap, Features, slabs_of
 
 DIM = 15
 _PADDED = 16

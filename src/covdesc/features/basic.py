@@ -7,8 +7,8 @@ import numpy as np
 from covdesc._simd.compiler import kernel
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
+from covdesc.features.base import FeatureMap, Features, slabs_of
 from covdesc.features.colour import intensity
-from covdesc.features.maps import FeatureMap, Features, slabs_of
 
 DIM = 7
 

@@ -6,7 +6,7 @@ from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
-from covdesc.media.pictures import LUMA
+from covdesc.io.pictures import LUMA
 
 OPPONENTS = np.array([LUMA, [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 """Luma, red against green and yellow against blue, from R, G and B."""

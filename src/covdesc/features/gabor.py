@@ -14,8 +14,8 @@ import numpy as np
 
 from covdesc._runtime.pool import for_each
 from covdesc._types import Floats, Ints
+from covdesc.features.base import FeatureMap, Features, channels_last
 from covdesc.features.filters import Stencil
-from covdesc.features.maps import FeatureMap, Features, channels_last
 
 SPEEDS = (0, 1, 2, 3)
 DIRECTIONS = ((1, 0), (1, 1), (0, 1), (-1, 1))

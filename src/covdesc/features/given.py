@@ -7,8 +7,8 @@ import numpy as np
 
 from covdesc._stage import setting
 from covdesc._types import Floats
+from covdesc.features.base import FeatureMap, Features, slabs_of
 from covdesc.features.filters import differences
-from covdesc.features.maps import FeatureMap, Features, slabs_of
 
 _MOST_WITH_EDGES = 32
 

@@ -12,10 +12,10 @@ from covdesc._errors import InputError
 from covdesc._stage import Migration, adding, setting
 from covdesc._types import Floats
 from covdesc.features.backbones import FAMILIES, Backbone, load_backbone
+from covdesc.features.base import FeatureMap, Pooling
 from covdesc.features.checkpoints import DEFAULT_BACKBONE
-from covdesc.features.maps import FeatureMap, Pooling
 from covdesc.features.texture import ANY_ANGLE, DEFECTS, Texture
-from covdesc.media.resizing import resize
+from covdesc.io.resizing import resize
 
 _RIDGE = 0.03
 """A layer has few more samples than channels."""
@@ -42,7 +42,7 @@ def _projection(before: int, after: int) -> Floats:
     return np.asarray(signs / math.sqrt(before), np.float32)
 
 
-def _of_one_length(layer: Floats) -> Floats:
+def _rms_normalised(layer: Floats) -> Floats:
     """A few tokens of a transformer are huge."""
     return np.asarray(layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12))
 
@@ -89,7 +89,7 @@ class Pretrained(Texture, frozen=True):
     def check_weights(self) -> None:
         self._network()
 
-    def settled(self, typical_side: float) -> Self:
+    def resolve(self, typical_side: float) -> Self:
         network = self._network()
         if network.family not in FAMILIES:
             raise InputError(
@@ -97,13 +97,13 @@ class Pretrained(Texture, frozen=True):
                 f"supported; choose from {', '.join(FAMILIES)}"
             )
         pins = {"weights": network.digest, "revision": network.checkpoint.revision}
-        return replace(super().settled(typical_side), **pins)
+        return replace(super().resolve(typical_side), **pins)
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         network = self._network()
         shape = network.input_shape(media.shape[0], media.shape[1], self.side)
         inner, last, summary = network(resize(media, *shape), self.first_token)
-        inner, last = _of_one_length(inner), _of_one_length(last)
+        inner, last = _rms_normalised(inner), _rms_normalised(last)
         plain = {"summary": summary, "last/mean": last.mean(axis=(0, 1))}
         for name, layer, vectors in ("inner", inner, {}), ("last", last, plain):
             if layer.shape[2] > self.channels:

@@ -8,10 +8,10 @@ import numpy as np
 from covdesc._stage import setting
 from covdesc._types import Floats
 from covdesc.features import basic
+from covdesc.features.base import FeatureMap, Features, slabs_of
 from covdesc.features.colour import intensity
 from covdesc.features.dense_sift import LENGTH, grid_length, write_descriptors
-from covdesc.features.maps import FeatureMap, Features, slabs_of
-from covdesc.media.resizing import mirrored_out
+from covdesc.io.resizing import mirror_padded
 
 _DIM = basic.DIM + LENGTH
 _Bin = Annotated[int, setting("", 1, 64)]
@@ -44,7 +44,7 @@ class Sift(Features, frozen=True):
 
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         least = 3 * max(self.sift_bins) + 1 + self.step
-        picture = mirrored_out(media, least, least)
+        picture = mirror_padded(media, least, least)
         with_margin = intensity(picture, margin=1)
         grey = with_margin[1:-1, 1:-1].copy()
         return (self._map(picture, with_margin, grey, bin_size) for bin_size in self.sift_bins)

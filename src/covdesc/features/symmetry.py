@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import slots
+from covdesc.spd.packed import slots
 
 Channel = tuple[object, tuple[tuple[int, int], ...]]
 """A kind, and each angle that it has as (eighths of a turn, period in eighths)."""

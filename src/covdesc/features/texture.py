@@ -18,12 +18,12 @@ from covdesc._simd.lanes import total
 from covdesc._simd.pointers import load_first, pointer
 from covdesc._stage import setting
 from covdesc._types import Floats
+from covdesc.features.base import FeatureMap, Features, Pooling, slabs_of
 from covdesc.features.colour import OPPONENTS
-from covdesc.features.maps import FeatureMap, Features, Pooling, slabs_of
 from covdesc.features.oriented import COUNT, FAMILIES, pooled_responses
-from covdesc.features.standing_out import blob_peaks, outlier_weights
+from covdesc.features.saliency import blob_peaks, outlier_weights
 from covdesc.features.symmetry import Channel, Symmetry
-from covdesc.media.resizing import mirrored_out, resize
+from covdesc.io.resizing import mirror_padded, resize
 
 _SIZES = 3
 _AMPLE_SIDE, _SIDE_STEP = 192, 32
@@ -94,7 +94,7 @@ class Texture(Features, frozen=True):
         | None
     ) = None
 
-    def settled(self, typical_side: float) -> Self:
+    def resolve(self, typical_side: float) -> Self:
         """In steps, so that the folds of one set seldom differ, and can share their descriptors."""
         side = min(_AMPLE_SIDE, int(typical_side) // _SIDE_STEP * _SIDE_STEP)
         return replace(self, least_side=side) if self.least_side is None else self
@@ -108,7 +108,7 @@ class Texture(Features, frozen=True):
     def maps(self, media: Floats) -> Iterator[FeatureMap]:
         # A covariance of too few samples has too small eigenvalues, so it would tell of the size.
         side = self.least_side or 0
-        pictures = [mirrored_out(media, *(min(side, side**2 // n) for n in media.shape[1::-1]))]
+        pictures = [mirror_padded(media, *(min(side, side**2 // n) for n in media.shape[1::-1]))]
         for _ in range(_SIZES):
             pictures.append(
                 resize(pictures[-1], *(-(-side // 2) for side in pictures[-1].shape[:2]))
@@ -119,10 +119,10 @@ class Texture(Features, frozen=True):
         yield _with_ring(own)
         yield _with_ring(self._own_channels([b_coarse, c_coarse, d], pictures[3]))
         strengths = np.sqrt(np.concatenate([a[0], b[0], c[0]], axis=2) + np.float32(_ROOT_OFFSET))
-        yield _towards_outliers(own, strengths)
+        yield _outlier_weighted(own, strengths)
 
 
-def _towards_outliers(own: Floats, strengths: Floats) -> FeatureMap:
+def _outlier_weighted(own: Floats, strengths: Floats) -> FeatureMap:
     roots = np.sqrt(outlier_weights(strengths))[..., None]
 
     def slab(rows: slice) -> Floats:

@@ -12,7 +12,7 @@ from covdesc._types import Floats, Ints
 
 _PRIOR = np.array([2.0, 0.0])
 _PRIOR_STRENGTH = np.array([0.02, 0.5])
-_COLDEST = 0.05
+_LEAST_SHARPNESS = 0.05
 
 
 def softmax(logits: Floats) -> Floats:
@@ -54,29 +54,31 @@ def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
     def evaluate(at: Floats) -> tuple[float, float, Floats]:
         logits = at[0] * scaled + at[1] * rarity
         best = logits.max(axis=1)
-        chances = np.exp(logits - best[:, None])
-        totals = chances.sum(axis=1)
-        chances /= totals[:, None]
+        probabilities = np.exp(logits - best[:, None])
+        totals = probabilities.sum(axis=1)
+        probabilities /= totals[:, None]
         loss = weights @ (best + np.log(totals) - at @ observed)
-        return loss + np.sum(_PRIOR_STRENGTH * (at - _PRIOR) ** 2) / 2, loss, chances
+        return loss + np.sum(_PRIOR_STRENGTH * (at - _PRIOR) ** 2) / 2, loss, probabilities
 
     point = _PRIOR
-    value, loss, chances = evaluate(point)
+    value, loss, probabilities = evaluate(point)
     for _ in range(50):
-        weighted = chances * scaled
-        means = np.array([weighted.sum(axis=1), chances @ rarity])
+        weighted = probabilities * scaled
+        means = np.array([weighted.sum(axis=1), probabilities @ rarity])
         cross = weighted @ rarity
-        squares = np.array([[(weighted * scaled).sum(axis=1), cross], [cross, chances @ rarity**2]])
+        squares = np.array(
+            [[(weighted * scaled).sum(axis=1), cross], [cross, probabilities @ rarity**2]]
+        )
         curvature = (squares - means[:, None] * means) @ weights + np.diag(_PRIOR_STRENGTH)
         slope = (means - observed) @ weights + _PRIOR_STRENGTH * (point - _PRIOR)
         step = np.linalg.solve(curvature, slope)
         for share in 0.5 ** np.arange(8):
-            trial = np.maximum(point - share * step, [_COLDEST, -np.inf])
+            trial = np.maximum(point - share * step, [_LEAST_SHARPNESS, -np.inf])
             if (outcome := evaluate(trial))[0] < value:
                 break
         else:
             break
-        point, (value, loss, chances) = trial, outcome
+        point, (value, loss, probabilities) = trial, outcome
         if step @ slope < 1e-3 * (1 + value):
             break
     return Calibration(point[0] / unit, point[1] * rarity, float(loss) / len(classes))

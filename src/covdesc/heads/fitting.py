@@ -13,7 +13,7 @@ from covdesc._runtime.pool import serial_blas, spans
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.encoding.shelf import Shelf
+from covdesc.encoding.store import DescriptorStore
 from covdesc.heads import landmarks, novelty, smo
 from covdesc.heads.scaling import Scaler, scalers_for
 from covdesc.heads.search import Trial, costs_of, search
@@ -21,7 +21,7 @@ from covdesc.heads.svm import Svm
 
 _SHORT = 256
 _BATCH_VALUES = 1 << 24
-_LEAD = 0.7
+_REQUIRED_LEAD = 0.7
 """Over the root of the item count: by how much a weighting must beat the first, most robust one."""
 
 Weightings = Sequence[dict[str, float]]
@@ -73,15 +73,15 @@ def _tune(
         gammas = [gammas[(len(gammas) - 1) // 2]] if quickly else gammas
         return search(partial(head.problem, compared), gammas, classes, folds, bool(head.pairwise))
 
-    def badness(candidate: tuple[Scaler, Floats]) -> float:
-        lead = _LEAD / math.sqrt(len(classes)) if candidate[0] is scalers[0] else 0
-        return best_trial(candidate[1], quickly=True).badness - lead if scalers[1:] else 0
+    def loss(candidate: tuple[Scaler, Floats]) -> float:
+        lead = _REQUIRED_LEAD / math.sqrt(len(classes)) if candidate[0] is scalers[0] else 0
+        return best_trial(candidate[1], quickly=True).loss - lead if scalers[1:] else 0
 
     candidates = (
         (scaler, head.space(head.points(vectors, scaler), len(vectors.parts)).among())
         for scaler in scalers
     )
-    scaler, compared = min(candidates, key=badness)
+    scaler, compared = min(candidates, key=loss)
     trial = best_trial(compared, quickly=False)
     return _Tuned(scaler, head.points(vectors, scaler), compared, trial)
 
@@ -94,14 +94,14 @@ def _solve_exactly(head: Svm, tuned: _Tuned, classes: Ints) -> Solution:
 
 
 def _solve_on_landmarks(
-    head: Svm, tuned: _Tuned, shelf: Shelf, classes: Ints, folds: Ints
+    head: Svm, tuned: _Tuned, store: DescriptorStore, classes: Ints, folds: Ints
 ) -> Solution:
-    space, gamma = head.space(tuned.points, len(shelf.parts)), tuned.trial.gamma
+    space, gamma = head.space(tuned.points, len(store.parts)), tuned.trial.gamma
 
-    rows_at_once = max(1, _BATCH_VALUES // sum(shelf.parts.values()))
+    rows_at_once = max(1, _BATCH_VALUES // sum(store.parts.values()))
 
     def compare(some: Ints) -> Floats:
-        points = head.points(head.vectors(shelf[some].loaded()), tuned.scaler)
+        points = head.points(head.vectors(store[some].loaded()), tuned.scaler)
         return space.against(points, steady=False)
 
     def kernel_of(some: Ints) -> Floats:
@@ -113,7 +113,7 @@ def _solve_on_landmarks(
 
 
 def _arrays(head: Svm, tuned: _Tuned, solution: Solution, owners: Ints) -> Arrays:
-    """What `Machine` is built from, but for the novelty and the lengths of the parts."""
+    """What `FittedSVM` is built from, but for the novelty and the lengths of the parts."""
     duals, biases, trial = solution
     calibration = np.append(trial.calibration.sharpness, trial.calibration.offsets)
     arrays = tuned.scaler.arrays | {"biases": biases, "calibration": calibration}
@@ -125,35 +125,40 @@ def _arrays(head: Svm, tuned: _Tuned, solution: Solution, owners: Ints) -> Array
 
 
 def fit_head(
-    head: Svm, shelf: Shelf, classes: Ints, groups: Ints, seed: int, weightings: Weightings = ()
+    head: Svm,
+    store: DescriptorStore,
+    classes: Ints,
+    groups: Ints,
+    seed: int,
+    weightings: Weightings = (),
 ) -> Fit:
     """`classes` counts from 0 with none missing."""
     if head.pairwise is None:
         # In few dimensions no plane parts a class from all the rest, and the SVM gives up on it.
-        short = sum(shelf.parts.values()) <= min(_SHORT, len(classes))
+        short = sum(store.parts.values()) <= min(_SHORT, len(classes))
         head = replace(head, pairwise=head.kernel == "linear" and short)
     folds = assign_folds(classes, groups, head.inner_folds, seed)
     with serial_blas:
         if _has_landmarks(head, len(classes)):
             rows = landmarks.choose_landmarks(classes, head.landmarks, seed)
             inner = assign_folds(classes[rows], groups[rows], head.inner_folds, seed)
-            tuned = _tune(head, shelf[rows].loaded(), classes[rows], inner, weightings)
+            tuned = _tune(head, store[rows].loaded(), classes[rows], inner, weightings)
             head = replace(head, pairwise=False)
-            solution = _solve_on_landmarks(head, tuned, shelf, classes, folds)
+            solution = _solve_on_landmarks(head, tuned, store, classes, folds)
         else:
             rows = np.arange(len(classes))
-            tuned = _tune(head, shelf.loaded(), classes, folds, weightings)
+            tuned = _tune(head, store.loaded(), classes, folds, weightings)
             solution = _solve_exactly(head, tuned, classes)
         arrays = _arrays(head, tuned, solution, classes[rows])
-    arrays["parts"], trial = np.array(list(shelf.parts.values()), np.int64), solution[2]
-    held_out, strangeness = np.flatnonzero(folds != NEVER_HELD_OUT), np.full(len(classes), np.nan)
+    arrays["parts"], trial = np.array(list(store.parts.values()), np.int64), solution[2]
+    held_out, novelties = np.flatnonzero(folds != NEVER_HELD_OUT), np.full(len(classes), np.nan)
     if head.by_distances:
-        arrays["novelty"], strangeness[rows] = novelty.reaches(
+        arrays["novelty"], novelties[rows] = novelty.radii(
             tuned.compared, classes[rows], groups[rows], soft=head.scaling == "soft"
         )
     else:
-        arrays["novelty"] = novelty.least_usual_score(trial.scores, groups)
-        strangeness[held_out] = novelty.by_score(trial.scores, arrays["novelty"])
+        arrays["novelty"] = novelty.score_threshold(trial.scores, groups)
+        novelties[held_out] = novelty.by_score(trial.scores, arrays["novelty"])
     gamma = None if head.kernel == "linear" else trial.gamma
     chosen = replace(head, C=min(max(trial.cost, 1e-12), 1e12), gamma=gamma)
-    return Fit(chosen, arrays, trial, held_out, strangeness[held_out])
+    return Fit(chosen, arrays, trial, held_out, novelties[held_out])

@@ -13,7 +13,7 @@ from covdesc._runtime.progress import track
 from covdesc._types import Floats, Ints
 from covdesc.data.splits import NEVER_HELD_OUT
 from covdesc.heads.calibration import balancing_weights
-from covdesc.heads.search import Trial, judge
+from covdesc.heads.search import Trial, score_trial
 
 _ROWS_AT_ONCE = 512
 _RIDGES = (1.0, 0.1, 0.01)
@@ -67,10 +67,10 @@ def solve(
         for fold in set(normal) - {NEVER_HELD_OUT}:
             solution = fit(whole - normal[fold], ridge).astype(np.float32)
             scores[folds == fold] = features[folds == fold] @ solution
-        return judge(classes, folds, gamma, 1 / (ridge * variance), scores)
+        return score_trial(classes, folds, gamma, 1 / (ridge * variance), scores)
 
     ridge, best = min(
-        zip(_RIDGES, imap(attempt, _RIDGES), strict=True), key=lambda pair: pair[1].badness
+        zip(_RIDGES, imap(attempt, _RIDGES), strict=True), key=lambda pair: pair[1].loss
     )
     solution = fit(whole, ridge)
     duals = (whitener @ solution[:-1]).astype(np.float32)

@@ -30,7 +30,7 @@ def _margin(groups: Ints, scale: float) -> float:
     return scale * max(0, -math.log((1 - _ACCEPTED) * (len(np.unique(groups)) + 1)))
 
 
-def reaches(squares: Floats, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
+def radii(squares: Floats, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
     """For each class, the squared distance from its items at which a newcomer counts as novel.
 
     Also returns each item's own novelty. `soft` says whether the descriptors were scaled softly.
@@ -54,16 +54,16 @@ def reaches(squares: Floats, classes: Ints, groups: Ints, soft: bool) -> tuple[F
     return np.exp(usual + threshold), np.exp((excess - threshold) / 2)
 
 
-def by_distance(squares: Floats, owners: Ints, class_reaches: Floats) -> Floats:
-    return np.asarray(np.sqrt(squares.min(axis=1) / class_reaches[owners[squares.argmin(axis=1)]]))
+def by_distance(squares: Floats, owners: Ints, class_radii: Floats) -> Floats:
+    return np.asarray(np.sqrt(squares.min(axis=1) / class_radii[owners[squares.argmin(axis=1)]]))
 
 
-def least_usual_score(held_out_scores: Floats, groups: Ints) -> Floats:
+def score_threshold(held_out_scores: Floats, groups: Ints) -> Floats:
     if not len(held_out_scores):
         return np.zeros(1)
     best = held_out_scores.max(axis=1)
     return np.array([-_threshold(-best) - _margin(groups, _SCORE_MARGIN)])
 
 
-def by_score(scores: Floats, least_usual: Floats) -> Floats:
-    return np.asarray(np.exp(np.minimum(least_usual[0] - scores.max(axis=1), 50)))
+def by_score(scores: Floats, threshold: Floats) -> Floats:
+    return np.asarray(np.exp(np.minimum(threshold[0] - scores.max(axis=1), 50)))

@@ -50,7 +50,7 @@ class Scaler:
         return out.astype(np.float32, copy=False)
 
 
-def _tempered(descriptors: Descriptors, mean: Floats, power: float) -> Floats:
+def _shrunk_deviations(descriptors: Descriptors, mean: Floats, power: float) -> Floats:
     """Divisors that temper each entry's deviation, and then give every part a variance of 1."""
     values = descriptors.values
     squares = (
@@ -80,7 +80,7 @@ def scalers_for(
         spread[spread <= _ROUNDING * abs(shift)] = 0
     else:
         shift = values.mean(axis=0, dtype=np.float64).astype(values.dtype)
-        spread = _tempered(descriptors, shift, 1.0 if scaling == "standard" else 0.5)
+        spread = _shrunk_deviations(descriptors, shift, 1.0 if scaling == "standard" else 0.5)
     gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
 
     def scaler(weights: dict[str, float]) -> Scaler:

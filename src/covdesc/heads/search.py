@@ -31,12 +31,12 @@ class Trial:
     balanced_accuracy: float
 
     @property
-    def badness(self) -> float:
+    def loss(self) -> float:
         return _WEIGHT_OF_LOSS * self.calibration.loss - self.balanced_accuracy
 
 
 def _best(trials: Iterable[Trial]) -> Trial:
-    return min(trials, key=lambda trial: trial.badness)
+    return min(trials, key=lambda trial: trial.loss)
 
 
 def costs_of(classes: Ints, training: Ints) -> Floats:
@@ -53,7 +53,7 @@ def _held_out_scores(
     return np.array([Scorer(classes, *solution)(gram, rows) for solution in solutions])
 
 
-def judge(classes: Ints, folds: Ints, gamma: float, cost: float, scores: Floats) -> Trial:
+def score_trial(classes: Ints, folds: Ints, gamma: float, cost: float, scores: Floats) -> Trial:
     """Calibrate and rate the scores that each item got while its fold was held out."""
     held = folds != NEVER_HELD_OUT
     truth, scores = classes[held], scores[held]
@@ -80,7 +80,7 @@ def search(
         for fold, found in enumerate(imap(run, range(folds.max() + 1))):
             scores[:, folds == fold] = found
         return list(
-            imap(lambda i: judge(classes, folds, gamma, path[i], scores[i]), range(len(path)))
+            imap(lambda i: score_trial(classes, folds, gamma, path[i], scores[i]), range(len(path)))
         )
 
     def best_for(gamma: float) -> Trial:
@@ -88,7 +88,7 @@ def search(
         path = path if folds.max() >= 0 else path[[len(path) // 2]]
         if largest >= _LARGE and len(path) > 1:
             trials = along(path[: len(path) // 2], gram, gamma)
-            if trials[-1].badness > (best := _best(trials)).badness + _WORSE / len(classes) ** 0.5:
+            if trials[-1].loss > (best := _best(trials)).loss + _WORSE / len(classes) ** 0.5:
                 return best
         return _best(along(path, gram, gamma))
 

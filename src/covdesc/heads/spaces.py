@@ -10,9 +10,7 @@ from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads.products import dots, gram_matrix
-from covdesc.spd._layout import pack, unvectorised, vectorised
-from covdesc.spd._metric import Metric
-from covdesc.spd._stack import Stack
+from covdesc.spd.packed import Metric, Stack, pack, unvectorised, vectorised
 
 _BATCH_VALUES = 1 << 18
 

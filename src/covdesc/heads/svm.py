@@ -11,7 +11,7 @@ from covdesc._types import Floats
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads import spaces
 from covdesc.heads.scaling import Scaler, Scaling
-from covdesc.spd._geometry import METRICS
+from covdesc.spd.packed import METRICS
 
 _VECTOR_KERNELS = ("linear", "poly", "rbf")
 _COSTS = 4.0 ** np.arange(0, 6)

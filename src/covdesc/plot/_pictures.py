@@ -7,12 +7,12 @@ from matplotlib import patheffects
 from matplotlib.patches import Rectangle
 
 from covdesc._types import Floats
-from covdesc.detection.detector import Detection, Detector
-from covdesc.media.pictures import read_image
-from covdesc.media.resizing import rescale
-from covdesc.media.sources import Source
-from covdesc.models.mapping import LabelMap
+from covdesc.io.pictures import read_image
+from covdesc.io.resizing import rescale
+from covdesc.io.sources import Source
 from covdesc.plot._canvas import Axes, colours, or_new, plain, side_legend
+from covdesc.tasks.classify.label_map import LabelMap
+from covdesc.tasks.detect.detector import Detection, Detector
 
 _LONGEST_SIDE = 1600
 _MOST_LABELS = 20

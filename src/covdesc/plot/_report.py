@@ -14,7 +14,7 @@ from covdesc._errors import MediaError
 from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._words import percent, shown
 from covdesc.evaluation.scores import Evaluation
-from covdesc.media.resizing import rescale
+from covdesc.io.resizing import rescale
 from covdesc.plot import _scores
 from covdesc.plot._canvas import new_figure, rendered
 

@@ -45,11 +45,12 @@ def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     """How often answers are right, against how sure they are, with classes weighted equally."""
     ax = or_new(ax)
-    sureness = evaluation.probabilities.max(axis=1)
+    confidence = evaluation.probabilities.max(axis=1)
     weights = balancing_weights(evaluation.truth)
-    bins = np.array_split(np.argsort(sureness), np.clip(len(sureness) // 30, 1, 10))
+    bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // 30, 1, 10))
     points = [
-        [np.average(v[b], weights=weights[b]) for v in (sureness, evaluation.correct)] for b in bins
+        [np.average(v[b], weights=weights[b]) for v in (confidence, evaluation.correct)]
+        for b in bins
     ]
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", label="Perfect")
     ax.plot(*np.transpose(points), "o-", color=INK, label=f"Groups of about {len(bins[0])} answers")

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from covdesc._stage import setting
 from covdesc._types import Floats
-from covdesc.features.maps import FeatureMap
+from covdesc.features.base import FeatureMap
 from covdesc.regions.cells import Intervals
 from covdesc.regions.grids import Grid, Regions
 

@@ -10,10 +10,10 @@ from covdesc._errors import InputError
 from covdesc._runtime.pool import checkpoint, spans
 from covdesc._stage import Stage, setting
 from covdesc._types import Floats
-from covdesc.features.maps import FeatureMap
+from covdesc.features.base import FeatureMap
 from covdesc.regions.cells import Intervals, add_moments
 from covdesc.regions.moments import covariances, moments_length
-from covdesc.spd._stack import Stack
+from covdesc.spd.packed import Stack
 
 _BATCH_VALUES = 1 << 20
 _LEAST_RESCUE = 1e-7

@@ -13,8 +13,7 @@ from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats, Ints
 from covdesc.regions.moments import covariances, moments_length, triangle
-from covdesc.spd._layout import unpack
-from covdesc.spd._stack import batches, real_array
+from covdesc.spd.packed import batches, real_array, unpack
 
 _STRIP = 16
 _EPSILON = float(np.finfo(np.float64).eps)

@@ -13,7 +13,7 @@ from covdesc._simd.lanes import WIDTH, filled
 from covdesc._simd.memory import aligned, scratch
 from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import mirror_diagonal_tiles, packed_length, pad_with_identity, panel, slot
+from covdesc.spd.packed import mirror_diagonal_tiles, packed_length, pad_with_identity, panel, slot
 
 
 def moments_length(dim: int) -> int:

@@ -15,7 +15,7 @@ from covdesc._types import Floats, Ints
 from covdesc.features.colour import OPPONENTS
 from covdesc.features.filters import blurred
 from covdesc.features.oriented import pooled_responses
-from covdesc.media.resizing import resize
+from covdesc.io.resizing import resize
 
 STRIDE = 4
 """Pixels between samples."""

@@ -12,8 +12,8 @@ from covdesc._runtime.pool import limit_threads
 from covdesc._seeds import seed_of
 from covdesc._types import Floats, Ints
 from covdesc.encoding.kmeans import Start, kmeans
-from covdesc.spd._geometry import metric_named, pairwise_distances
-from covdesc.spd._stack import checked_list
+from covdesc.spd import pairwise_distances
+from covdesc.spd.packed import checked_list, metric_named
 from covdesc.stages._base import NonTabularEstimator
 
 

@@ -10,9 +10,9 @@ from covdesc._runtime.pool import imap, limit_threads, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Floats
 from covdesc.data.items import Item, listed_items
-from covdesc.media.sources import naming
-from covdesc.models.recipe import make_recipe
-from covdesc.spd._stack import Stack
+from covdesc.extraction.recipe import make_recipe
+from covdesc.io.sources import naming
+from covdesc.spd.packed import Stack
 from covdesc.stages._base import NonTabularEstimator
 
 

@@ -18,9 +18,9 @@ from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.encoder import Encoder, encode
 from covdesc.encoding.kmeans import Start
 from covdesc.encoding.sampling import sample_covariances
-from covdesc.features.maps import Pooling
-from covdesc.models.recipe import stage_class
-from covdesc.spd._stack import Stack, checked_list
+from covdesc.extraction.recipe import stage_class
+from covdesc.features.base import Pooling
+from covdesc.spd.packed import Stack, checked_list
 from covdesc.stages._base import NonTabularEstimator
 
 

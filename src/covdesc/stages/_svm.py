@@ -16,13 +16,12 @@ from covdesc._stage import make_stage
 from covdesc._types import Array, Floats
 from covdesc.data.labels import checked_groups, checked_labels
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.encoding.shelf import Shelf
+from covdesc.encoding.store import DescriptorStore
+from covdesc.heads.fitted_svm import FittedSVM
 from covdesc.heads.fitting import fit_head
-from covdesc.heads.machine import Machine
 from covdesc.heads.scaling import Scaling
 from covdesc.heads.svm import Svm
-from covdesc.spd._layout import vectorised
-from covdesc.spd._stack import Matrices
+from covdesc.spd.packed import Matrices, vectorised
 
 
 class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -82,8 +81,10 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named = checked_groups(groups, len(labels))
         ids = np.arange(len(labels)) if named is None else named
         with limit_threads(self.n_jobs):
-            fit = fit_head(head, Shelf.of(descriptors), classes, ids, seed_of(self.random_state))
-            self._machine = Machine(fit.settings, fit.arrays, len(names))
+            fit = fit_head(
+                head, DescriptorStore.of(descriptors), classes, ids, seed_of(self.random_state)
+            )
+            self._svm = FittedSVM(fit.settings, fit.arrays, len(names))
         self._head, self.classes_ = fit.settings, names
         self.C_, self.gamma_ = fit.settings.C, fit.settings.gamma
         return self
@@ -91,7 +92,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            return self._machine.probabilities(self._descriptors(X, self._head, reset=False))
+            return self._svm.probabilities(self._descriptors(X, self._head, reset=False))
 
     def predict(self, X: ArrayLike) -> Array:
         best = self.predict_proba(X).argmax(axis=1)

@@ -1,0 +1,117 @@
+"""One look at every item before any long work: can it be read, and what is it a copy of?"""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from covdesc._errors import InputError, MediaError
+from covdesc._runtime.cache import cached
+from covdesc._runtime.cluster import spread
+from covdesc._runtime.progress import log, track
+from covdesc._types import Array, Ints
+from covdesc._words import counted, some_of
+from covdesc.data.duplicates import link_near_duplicates
+from covdesc.data.items import Dataset, Item
+from covdesc.data.labels import group_names
+from covdesc.data.links import Links
+from covdesc.io.reader import ItemInfo, Reader
+
+
+@dataclass(frozen=True)
+class DatasetIndex:
+    """Readable items, ordered by content so that names and listing order change no result."""
+
+    items: list[Item]
+    labels: Array
+    infos: list[ItemInfo]
+    groups: Ints
+    positions: Ints
+    """Where each item stood in the data set."""
+    group_names: Array
+    """As the data set gives them, and empty where it gives none."""
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def __getitem__(self, rows: Ints) -> Self:
+        items, infos = [self.items[i] for i in rows], [self.infos[i] for i in rows]
+        columns = self.groups[rows], self.positions[rows], self.group_names[rows]
+        return type(self)(items, self.labels[rows], infos, *columns)
+
+    @property
+    def fully_grouped(self) -> bool:
+        return bool((self.group_names != "").all())
+
+    def typical_shape(self) -> tuple[int, int]:
+        height, width = np.median([info.shape for info in self.infos], axis=0)
+        return int(height), int(width)
+
+    def keys(self) -> Array:
+        """A 64-bit digest of each item's content."""
+        return np.frombuffer(b"".join(info.digest[:8] for info in self.infos), "<u8")
+
+
+def _inspect(reader: Reader, item: Item) -> ItemInfo | str:
+    cache_key = f"glance {reader!r}" if reader.cacheable else None
+    try:
+        return ItemInfo.from_arrays(
+            cached(cache_key, lambda: reader.inspect(item.source).as_arrays(), item.source)
+        )
+    except MediaError as error:
+        return str(item.fault(error))
+
+
+def _inspect_all(data: Dataset, reader: Reader, skip_bad: bool) -> DatasetIndex:
+    """A survey in which every item is a group of its own."""
+    outcomes = list(
+        track(spread(partial(_inspect, reader), data.items), "Checking files", len(data))
+    )
+    good = {row: found for row, found in enumerate(outcomes) if isinstance(found, ItemInfo)}
+    if faults := [f"\n  {found}" for found in outcomes if isinstance(found, str)]:
+        listing = (
+            f"{counted(len(faults), 'item')} of {len(data):,} cannot be read:{''.join(faults)}"
+        )
+        if not good:
+            raise MediaError(listing)
+        if not skip_bad:
+            raise MediaError(
+                f"{listing}\nMend them, or leave them out with --skip-bad (skip_bad=True)"
+            )
+        log.warning("Left out, since %s", listing)
+    if not good:
+        raise InputError("there are no items")
+    rows = sorted(good, key=lambda row: good[row].digest)
+    items, infos = [data.items[row] for row in rows], [good[row] for row in rows]
+    names = group_names(data.groups, len(data))[rows]
+    return DatasetIndex(
+        items, data.labels[rows], infos, np.arange(len(rows)), np.array(rows), names
+    )
+
+
+def _warn_of_conflicts(found: DatasetIndex, links: Links) -> None:
+    members: dict[int, dict[object, str]] = defaultdict(dict)
+    for item, label, group in zip(found.items, found.labels.tolist(), links.groups(), strict=True):
+        members[group].setdefault(label, f"{item.name} ({label})")
+    if conflicts := [" = ".join(names.values()) for names in members.values() if len(names) > 1]:
+        listing = some_of((f"\n  {conflict}" for conflict in conflicts), 20)
+        log.warning("Duplicates with different labels:%s", listing.replace(", \n", "\n"))
+
+
+def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> DatasetIndex:
+    """Groups are the data set's own joined by exact copies and by ungrouped near-duplicates."""
+    found = _inspect_all(data, reader, skip_bad)
+    links = Links(len(found))
+    links.join_equals(found.keys())
+    link_near_duplicates(found.infos, found.labels, found.group_names == "", links)
+    sizes = np.bincount(links.groups())
+    if copies := sizes[sizes > 1].sum():
+        sets = counted(int((sizes > 1).sum()), "set")
+        log.info("Found %s of duplicates (%s); no split parts them", sets, counted(copies, "item"))
+        _warn_of_conflicts(found, links)
+    if data.groups is not None:
+        links.join_equals(data.groups[found.positions])
+        log.info("No split parts any of the %s", counted(links.groups().max() + 1, "group"))
+    return replace(found, groups=links.groups())

@@ -1,0 +1,1 @@
+"""Recipes, and the extraction of descriptors from items."""

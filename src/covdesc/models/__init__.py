@@ -1,1 +1,0 @@
-"""Recipes, training, prediction and the model file."""

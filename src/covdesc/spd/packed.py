@@ -1,0 +1,46 @@
+"""The interface of `spd` to the rest of the package: checked, packed matrices and their metrics.
+
+It is not public. `_layout` describes the packed form.
+"""
+
+from covdesc.spd._geometry import METRICS, metric_named
+from covdesc.spd._layout import (
+    mirror_diagonal_tiles,
+    pack,
+    packed_length,
+    pad_with_identity,
+    panel,
+    slot,
+    slots,
+    unpack,
+    unvectorised,
+    vectorised,
+)
+from covdesc.spd._metric import Metric
+from covdesc.spd._spectral import factors, log_quotients, logarithms, triangles
+from covdesc.spd._stack import Matrices, Stack, batches, checked_list, real_array
+
+__all__ = [
+    "METRICS",
+    "Matrices",
+    "Metric",
+    "Stack",
+    "batches",
+    "checked_list",
+    "factors",
+    "log_quotients",
+    "logarithms",
+    "metric_named",
+    "mirror_diagonal_tiles",
+    "pack",
+    "packed_length",
+    "pad_with_identity",
+    "panel",
+    "real_array",
+    "slot",
+    "slots",
+    "triangles",
+    "unpack",
+    "unvectorised",
+    "vectorised",
+]

@@ -1,0 +1,1 @@
+"""The model file, its formats and their migrations."""

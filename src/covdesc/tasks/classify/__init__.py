@@ -1,0 +1,1 @@
+"""Classification: training, prediction, inspection and label maps."""

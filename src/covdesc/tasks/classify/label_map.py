@@ -1,0 +1,121 @@
+"""Which class is where in a picture.
+
+The picture is cut into segments, which merge into ever larger regions on moments that are summed
+once. The model judges a window inside each region as a picture by itself, so nothing bleeds in from
+next door. Windows most like a training picture count far the most: so a segment goes by a window
+that holds enough of one material, and not by one across a border.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from msgspec.structs import replace
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import imap, serial_blas
+from covdesc._runtime.progress import track
+from covdesc._types import Array, Floats, Ints
+from covdesc.data.items import Item
+from covdesc.features.filters import blurred
+from covdesc.io.pictures import Pictures
+from covdesc.io.resizing import rescale, resize
+from covdesc.io.sources import naming
+from covdesc.regions.merging import inner_window, merged
+from covdesc.regions.segments import STRIDE, Segments, segment
+from covdesc.tasks.classify.model import Model
+
+_USUAL_WINDOW, _LEAST_WINDOW = 192, 16
+_MOST_WINDOWS = 2500
+_SEGMENTS_ACROSS, _LEAST_SEGMENT = 3, 4
+"""Segments along a window's side, and samples along a segment's."""
+_INSET = 1.0
+"""Samples that are left off each side of a window, where the border may lie."""
+_NOVELTY_EXPONENT = 8
+"""A window's vote falls with this power of its novelty, and with its side."""
+_LEAST_SHARE = 0.03
+"""Of a region's vote, that goes even to a member which lies outside its window."""
+_LARGEST_REGION = 2
+"""In the area of a window."""
+
+
+@dataclass(frozen=True)
+class LabelMap:
+    """`labels` has the picture's height and width, and indexes `classes`."""
+
+    labels: Ints
+    classes: Array
+    picture: Floats
+
+    def shares(self) -> dict[object, float]:
+        """The share of the picture that each class covers, largest first, where it is not 0."""
+        counts = np.bincount(self.labels.ravel()) / self.labels.size
+        return {self.classes.item(k): float(counts[k]) for k in np.argsort(-counts) if counts[k]}
+
+
+def _in_pixels(part: slice, samples: int, pixels: int) -> slice:
+    inset = min(_INSET, (part.stop - part.start) / 4)
+    start, stop = part.start + inset * (part.start > 0), part.stop - inset * (part.stop < samples)
+    return slice(int(start * pixels / samples), math.ceil(stop * pixels / samples))
+
+
+def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]) -> Floats:
+    """Of a region's window, for each member as far as it lies inside, and each class."""
+    window, numbers = inner_window(segments, members), segments.numbers
+    down, across = map(_in_pixels, window, numbers.shape, picture.shape)
+    crop = picture[down, across].copy()
+    # By its own measure, a varied class would claim every window that is like none.
+    answers = model.svm.answers(model.describer.of_media(crop), by_class=False)
+    trust = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_NOVELTY_EXPONENT / math.sqrt(crop.size)
+    inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
+    return np.outer(
+        trust * (inside / segments.sizes[members] + _LEAST_SHARE), answers.probabilities
+    )
+
+
+def _sample_labels(model: Model, picture: Floats, window: float) -> Ints:
+    factor = min(1, _USUAL_WINDOW / window)
+    side = window * factor / STRIDE
+    segments = segment(rescale(picture, factor), max(_LEAST_SEGMENT, side / _SEGMENTS_ACROSS))
+    regions = merged(segments, _LARGEST_REGION * side**2)
+    cast = track(imap(partial(_votes, model, picture, segments), regions), "Mapping", len(regions))
+    votes = np.zeros((len(segments.windows), len(model.classes)))
+    for members, more in zip(regions, cast, strict=True):
+        votes[members] += more
+    return np.asarray(votes.argmax(axis=1)[segments.numbers])
+
+
+def _enlarged(labels: Ints, height: int, width: int) -> Ints:
+    """With smooth borders."""
+    out, best = np.zeros((height, width), np.int32), np.zeros((height, width), np.float32)
+    for label in np.unique(labels):
+        presence = blurred(np.where(labels == label, 1.0, 0.0), 2.0)
+        plane = resize(presence[..., None], height, width)[..., 0]
+        out[plane > best] = label
+        np.maximum(best, plane, out=best)
+    return out
+
+
+def map_picture(model: Model, item: Item, window: int | None, scale: float | None) -> LabelMap:
+    if not isinstance(reader := model.recipe.reader, Pictures):
+        raise InputError("only a model of pictures can draw a map")
+    model.recipe.features.check_weights()
+    with naming(item.name):
+        whole = replace(reader, max_side=0).read(item.source)
+    as_trained = reader.reduction(model.summary.typical_shape)
+    scale = as_trained if scale is None else scale
+    if not 0 < scale <= 4:
+        raise InputError(f"the scale must be above 0 and at most 4, not {scale}")
+    usual = min(_USUAL_WINDOW, min(model.summary.typical_shape) * as_trained)
+    side = max(usual, _LEAST_WINDOW) if window is None else window * scale
+    if side < _LEAST_WINDOW:
+        raise InputError(f"the window must be at least {_LEAST_WINDOW / scale:.0f} pixels")
+    picture = rescale(whole, scale)
+    if picture[..., 0].size > _MOST_WINDOWS * side**2:
+        raise InputError(
+            f"{item.name} holds over {_MOST_WINDOWS} windows; widen the window, or lower the scale"
+        )
+    with serial_blas:
+        labels = _sample_labels(model, picture, side)
+    return LabelMap(_enlarged(labels, *whole.shape[:2]), model.classes, whole)

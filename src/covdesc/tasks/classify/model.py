@@ -1,0 +1,162 @@
+"""A trained model."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, count, islice
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+
+from covdesc._errors import InputError, MediaError
+from covdesc._runtime.cluster import spread
+from covdesc._runtime.progress import track
+from covdesc._types import Array, Arrays, Floats
+from covdesc.data.items import Item
+from covdesc.encoding.descriptors import Descriptors
+from covdesc.extraction.describing import Describer
+from covdesc.extraction.recipe import Recipe
+from covdesc.heads.fitted_svm import Answers, FittedSVM
+from covdesc.io.clips import Clips
+from covdesc.tasks.classify.inspection import Inspection, Reason
+
+_LONGEST_BATCH, _CACHE_BYTES = 8, 1 << 22
+
+
+class Summary(Struct, frozen=True):
+    """What a model was trained on."""
+
+    classes: list[str | bool | int | float]
+    class_sizes: list[int]
+    typical_shape: tuple[int, int]
+    """The median height and width of the items as given."""
+    seed: int
+    held_out_balanced_accuracy: float | None
+    """On the folds that chose C and gamma, so a little flattering."""
+    inspection: Inspection | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one item.
+
+    - `label` is the most probable class. `probabilities` has every class, most probable first.
+    - `novelty` is above 1, and `novel` true, where the item is unlike all the training items.
+    - `passed` is set if the model has a good class. Where it is false, `reason` says why:
+      "unreadable", "blank", "novel", "defect" (another class is more probable) or "uncertain"
+      (the good class is the most probable, but not enough).
+    - `start` and `end` are seconds, where the answer is for a stretch of a clip.
+    - `error` says why the item could not be read; the other answers are then None or empty.
+    """
+
+    path: str
+    label: Any = None
+    probability: float | None = None
+    probabilities: dict[Any, float] = field(default_factory=dict)
+    novelty: float | None = None
+    passed: bool | None = None
+    start: float | None = None
+    end: float | None = None
+    error: str | None = None
+    reason: Reason | None = None
+
+    @property
+    def novel(self) -> bool | None:
+        return None if self.novelty is None else self.novelty > 1
+
+
+class Model:
+    def __init__(self, recipe: Recipe, arrays: dict[str, Arrays], summary: Summary) -> None:
+        """`arrays` holds what the "encoder" and the "head" learnt, and what the "data" were."""
+        self.recipe, self.arrays, self.summary = recipe, arrays, summary
+        self.classes: Array = np.array(summary.classes)
+        self.describer = Describer(recipe, arrays["encoder"])
+        self.svm = FittedSVM(recipe.head, arrays["head"], len(summary.classes))
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return Model, (self.recipe, self.arrays, self.summary)
+
+    def with_portable(self, settings: Mapping[str, Any]) -> "Model":
+        """This model with other settings for reading items, or for finding what it refers to."""
+        return Model(self.recipe.with_portable(settings), self.arrays, self.summary)
+
+    def _fault(self, item: Item, error: str) -> Prediction:
+        if self.summary.inspection:
+            return Prediction(item.name, passed=False, error=error, reason="unreadable")
+        return Prediction(item.name, error=error)
+
+    def _predictions_from(self, items: list[Item], answers: Answers) -> Iterator[Prediction]:
+        rule = self.summary.inspection
+        reasons = rule.reasons(answers, self.classes).tolist() if rule else [None] * len(items)
+        columns = items, answers.probabilities, answers.novelty.tolist(), reasons
+        for item, probabilities, novelty, reason in zip(*columns, strict=True):
+            order = np.argsort(-probabilities, kind="stable")
+            ranked = dict(
+                zip(self.classes[order].tolist(), probabilities[order].tolist(), strict=True)
+            )
+            label, probability = next(iter(ranked.items()))
+            passed = not reason if rule else None
+            yield Prediction(
+                item.name, label, probability, ranked, novelty, passed, reason=reason or None
+            )
+
+    def _answers(
+        self, items: list[Item], descriptors: Iterable[Descriptors | MediaError]
+    ) -> list[Prediction]:
+        answers, sound = {}, {}
+        for row, (item, found) in enumerate(zip(items, descriptors, strict=True)):
+            if isinstance(found, MediaError):
+                answers[row] = self._fault(item, str(found))
+            elif self.svm.takes(found):
+                sound[row] = found
+            else:
+                fault = f"{item.name} has other channels or regions than the training items"
+                answers[row] = self._fault(item, fault)
+        if sound:
+            outcomes = self.svm.answers(Descriptors.joined(list(sound.values())))
+            judged = self._predictions_from([items[row] for row in sound], outcomes)
+            answers |= zip(sound, judged, strict=True)
+        return [answers[row] for row in range(len(items))]
+
+    def _predict(self, items: list[Item]) -> list[Prediction]:
+        return self._answers(items, map(self.describer, items))
+
+    def _batches(self, items: Iterator[Item]) -> Iterator[list[Item]]:
+        """Items share one pass over a head too large for the cache, once there are many of them."""
+        longest = min(_LONGEST_BATCH, 1 + self.arrays["head"]["points"].nbytes // _CACHE_BYTES)
+        for number in count():
+            if not (batch := list(islice(items, min(longest, 1 + number // 8)))):
+                return
+            yield batch
+
+    def _along(self, reader: Clips, seconds: float, item: Item) -> Iterator[Prediction]:
+        try:
+            for stretch in reader.segments(item.source, seconds):
+                (answer,) = self._answers([item], [self.describer.of_media(stretch)])
+                yield replace(answer, start=stretch.start, end=stretch.end)
+        except MediaError as error:
+            yield from self._answers([item], [item.fault(error)])
+
+    def predictions(
+        self, items: Iterable[Item], every: float | None = None, in_rounds: bool = False
+    ) -> Iterator[Prediction]:
+        """In order, as they are ready, and in memory that does not grow with their number."""
+        self.recipe.features.check_weights()  # A wrong backbone is one error, not one an item.
+        if every is None:
+            yield from chain.from_iterable(
+                spread(self._predict, self._batches(iter(items)), in_rounds)
+            )
+            return
+        if not isinstance(reader := self.recipe.reader, Clips):
+            raise InputError("only a model of clips can answer every so many seconds")
+        reader.check_segment_length(every)
+        yield from chain.from_iterable(self._along(reader, every, item) for item in items)
+
+    def probabilities(self, items: Sequence[Item]) -> Floats:
+        """In the order of `classes`. The first fault is raised."""
+        out, labels = np.empty((len(items), len(self.classes))), self.classes.tolist()
+        for row, answer in enumerate(track(self.predictions(items), "Predicting", len(items))):
+            if answer.error:
+                raise MediaError(answer.error)
+            out[row] = [answer.probabilities[label] for label in labels]
+        return out

@@ -1,0 +1,177 @@
+"""`Detector`: a template and its options, applied to scenes a strip at a time."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from covdesc._errors import InputError
+from covdesc._runtime.pool import for_each, serial_blas
+from covdesc._types import Array, Floats
+from covdesc.data.items import listed_items
+from covdesc.io.pictures import Pictures, full_size_reader
+from covdesc.io.sources import Source, is_path, naming
+from covdesc.regions.integral import checked_boxes
+from covdesc.tasks.detect.boxes import suppress
+from covdesc.tasks.detect.channels import channels_named
+from covdesc.tasks.detect.scanning import Tile, tiles
+from covdesc.tasks.detect.search import Search
+from covdesc.tasks.detect.template import LEAST_SIDE, ScaledTemplate
+
+SCALES = tuple(1.15**power for power in range(-4, 5))
+THRESHOLD = 1.2
+"""For the default channels and re-ranking; docs/accuracy.md says how it was chosen."""
+
+_FLAT = 0.5 / 255
+
+
+@dataclass(frozen=True)
+class Detection:
+    """A box in the scene as displayed, counted from 0. A smaller distance is a better match."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    distance: float
+
+
+def _pixels(reader: Pictures, source: Source, role: str) -> tuple[Array, str]:
+    """A picture's stored values, and what to call it in an error."""
+    (item,) = listed_items([source])
+    with naming(name := item.name if is_path(source) else f"the {role}"):
+        return reader.pixels(item.source), name
+
+
+class Detector:
+    """A template made ready for any number of scenes.
+
+    By default `find` answers "is it here?": the list is empty unless something is close enough.
+
+    - `box` (x, y, width, height) cuts the template out of a larger picture.
+    - `top` asks for the best few however far they are; `threshold` for all within a distance.
+    - `scales` are the template's sizes to try: by default nine, 15% apart, around 1.
+    - `stride` is the step between windows. By default it suits their size, and the best are then
+      moved to the exact pixel.
+    - `rerank` judges the best 1000 windows again on the whole and its four halves, as Tuzel does.
+    - `overlap` is how much of the smaller of two matches may lie in the other.
+    - `channels` is "robust", or the papers' plain ones: "tsai", or "tuzel" with x and y.
+    - `settings` says how to read the pictures: "page", "bits", "black" and "white", as for
+      `read_image`. Scenes are taken to have the depth and range of the template's picture.
+    """
+
+    def __init__(
+        self,
+        template: Source,
+        *,
+        box: ArrayLike | None = None,
+        threshold: float | None = None,
+        top: int | None = None,
+        scales: Sequence[float] | None = None,
+        stride: int | None = None,
+        rerank: bool = True,
+        overlap: float = 0.3,
+        channels: str = "robust",
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        scales = sorted(set(SCALES if scales is None else np.ravel(scales).tolist()))
+        if not (scales and all(0 < scale <= 100 for scale in scales)):
+            raise InputError("scales must be above 0 and at most 100")
+        if any(n is not None and (n < 1 or n % 1) for n in (top, stride)):
+            raise InputError("top and stride must be whole numbers from 1")
+        if threshold is not None and not threshold >= 0:
+            raise InputError("the threshold must be 0 or more")
+        if not 0 <= overlap <= 1:
+            raise InputError("overlap must be from 0 to 1")
+        self._channels = channels_named(channels)
+        if threshold is None and top is None:
+            if channels != "robust" or not rerank:
+                raise InputError(
+                    "the default threshold suits only the default search; give a threshold or top"
+                )
+            threshold = THRESHOLD
+        limit = np.inf if threshold is None else threshold
+        self._search = Search(limit, top and int(top), stride and int(stride), rerank, overlap)
+        pixels, name = _pixels(reader := full_size_reader(settings), template, "template")
+        self._reader = reader.suited_to(pixels)
+        with naming(name):
+            self.picture = _cut_template(self._reader.rgb(pixels), box)
+        self._scales = [s for s in scales if round(min(self.picture.shape[:2]) * s) >= LEAST_SIDE]
+        if not self._scales:
+            raise InputError(f"the template is under {LEAST_SIDE} pixels on a side at every scale")
+        self._templates: dict[float, ScaledTemplate] = {}
+
+    def read(self, scene: Source) -> Floats:
+        """A scene as it is searched: float32 RGB of shape (height, width, 3)."""
+        pixels, name = _pixels(self._reader, scene, "scene")
+        with naming(name):
+            return self._reader.rgb(pixels)
+
+    def _fitting(self, scene: Floats) -> list[ScaledTemplate]:
+        sides = np.array(self.picture.shape[:2])
+        scales = [s for s in self._scales if (np.rint(sides * s) <= scene.shape[:2]).all()]
+        if not scales:
+            raise InputError(
+                f"the template ({sides[1]}x{sides[0]}) is larger than the scene "
+                f"({scene.shape[1]}x{scene.shape[0]}) at every scale"
+            )
+        for scale in (s for s in scales if s not in self._templates):
+            self._templates[scale] = ScaledTemplate(self.picture, scale, self._channels)
+        return [self._templates[scale] for scale in scales]
+
+    def find(self, scene: Source) -> list[Detection]:
+        """The matches in one scene, best first."""
+        picture = self.read(scene)
+        with serial_blas:
+            templates, boxes, distances = self._fitting(picture), [], []
+            tallest, stride = templates[-1].height, self._search.stride or 1
+            for top, values in self._channels.strips(picture, tallest, stride):
+                found = self._search(values, templates)
+                boxes.append(found[0] + (0, top, 0, 0))
+                distances.append(found[1])
+                del values
+        box, distance = np.concatenate(boxes), np.concatenate(distances)
+        kept = suppress(box, distance, self._search.overlap, self._search.top)
+        return [Detection(*box[row].tolist(), float(distance[row])) for row in kept]  # type: ignore[call-arg]
+
+    def distance_map(self, scene: Source, *, match: Detection | None = None) -> Floats:
+        """The whole-window distance by the window's centre, at the size of `match` or the template.
+
+        The map covers the scene at a stride that keeps it near 400 across, with NaN round the edge.
+        """
+        picture = self.read(scene)
+        wanted = (match.height, match.width) if match else self.picture.shape[:2]
+        with serial_blas:
+            template = min(
+                self._fitting(picture),
+                key=lambda t: abs(t.height - wanted[0]) + abs(t.width - wanted[1]),
+            )
+            stride = -(-max(picture.shape[:2]) // 400)
+            out = np.full([-(-side // stride) for side in picture.shape[:2]], np.nan)
+            inner = out[template.height // 2 // stride :, template.width // 2 // stride :]
+            for top, values in self._channels.strips(picture, template.height, stride):
+                paint = partial(Tile.paint, values=values, out=inner[top // stride :])
+                for_each(paint, tiles(template, values.shape, stride))
+        return out
+
+
+def _cut_template(picture: Floats, box: ArrayLike | None) -> Floats:
+    if box is not None:
+        if np.ndim(box) != 1:
+            raise InputError("a box is four whole numbers: x, y, width and height")
+        x, y, width, height = checked_boxes(box, *picture.shape[:2])
+        picture = picture[y : y + height, x : x + width].copy()
+    if picture.std(axis=(0, 1), dtype=np.float64).max() < _FLAT:
+        raise InputError("the template is flat: it has no texture or edges to look for")
+    return picture
+
+
+def detect(template: Source, scene: Source, **options: Any) -> list[Detection]:
+    """Find a template in a scene, with the options of `Detector`. The best match is first.
+
+    Both are paths, Pillow images or arrays. By default the list is empty unless it is there.
+    """
+    return Detector(template, **options).find(scene)
