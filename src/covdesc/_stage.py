@@ -56,6 +56,15 @@ class Stage(Struct, frozen=True, forbid_unknown_fields=True):
         return True
 
 
+def cache_key_of(result: str, *stages: Stage) -> str | None:
+    """Names a result that depends on these stages alone; None if their settings cannot name it."""
+    if not all(stage.cacheable for stage in stages):
+        return None
+    # A stage also changes when one that it inherits from does.
+    versions = [[vars(base).get("version") for base in type(stage).__mro__] for stage in stages]
+    return f"{result} {stages!r} {versions}"
+
+
 def stored(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
     """A learnt array, checked before any kernel trusts it. None in `shape` is any length."""
     array = arrays.get(name)

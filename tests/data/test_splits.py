@@ -4,9 +4,11 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from scipy.sparse.csgraph import connected_components
 from skimage import data
 
 import covdesc
+from covdesc.data.groups import merged
 from covdesc.data.index import index_dataset
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.io.pictures import Pictures
@@ -24,6 +26,15 @@ def test_folds_keep_groups_whole_and_every_class_in_training(pairs, count):
     assert all(
         set(classes[folds != fold]) == set(classes) for fold in set(folds) - {NEVER_HELD_OUT}
     )
+
+
+@given(st.lists(st.tuples(st.integers(0, 19), st.integers(0, 19)), max_size=25))
+def test_merged_groups_are_the_connected_components(edges):
+    groups, pairs = np.arange(20) // 2 * 7 % 10, np.array(edges, int).reshape(-1, 2)
+    adjacent = groups[:, None] == groups
+    adjacent[*pairs.T] = True
+    assert merged(groups, pairs).tolist() == connected_components(adjacent)[1].tolist()
+    assert np.bincount(merged(groups, pairs, 6)).max() <= 6
 
 
 def test_folds_spread_each_class_evenly():

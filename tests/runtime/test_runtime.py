@@ -17,6 +17,7 @@ from covdesc import Classifier, limit_threads
 from covdesc._runtime import memory
 from covdesc._runtime.pool import imap
 from covdesc._simd.compiler import kernel
+from covdesc.features.texture import Texture
 from covdesc.io.pictures import Pictures
 from tests import samples
 
@@ -125,6 +126,14 @@ def test_the_cache_is_never_stale(folder, tmp_path, decodes):
     assert trained(data, tmp_path / "m", cache=cache, **changed) == trained(
         data, tmp_path / "m", **changed
     )
+
+
+def test_a_new_version_of_a_stage_misses_the_cache(folder, tmp_path, decodes, monkeypatch):
+    trained(folder, tmp_path / "m", cache=tmp_path / "cache")
+    monkeypatch.setattr(Texture, "version", Texture.version + 1)
+    decodes.clear()
+    trained(folder, tmp_path / "m", cache=tmp_path / "cache")
+    assert len(decodes) == 18
 
 
 def test_a_suspended_iterator_leaves_blas_to_its_caller(model_file):

@@ -1,7 +1,7 @@
 """A folder of results, keyed by everything that they depend on.
 
-The key covers covdesc's own source and its decoders' versions, so an entry is never stale. Entries
-appear whole or not at all and carry a checksum, so runs can share a folder or be killed.
+The key covers the stages' settings and versions, and the versions of covdesc and its decoders.
+Entries appear whole or not at all and carry a checksum, so runs can share a folder or be killed.
 """
 
 import hashlib
@@ -17,6 +17,7 @@ from stat import S_ISREG
 import numpy as np
 import safetensors.numpy
 
+from covdesc import __version__
 from covdesc._runtime.files import write_whole
 from covdesc._types import Arrays
 
@@ -37,9 +38,7 @@ _LIBRARIES = (
 
 @cache
 def _software() -> bytes:
-    digest = hashlib.sha256()
-    for path in sorted(Path(__file__).parents[1].rglob("*.py")):
-        digest.update(path.read_bytes())
+    digest = hashlib.sha256(__version__.encode())
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
             digest.update(f"{library} {metadata.version(library)}".encode())

@@ -1,4 +1,4 @@
-"""One look at every item before any long work: can it be read, and what is it a copy of?"""
+"""Indexing a data set before any long work: which items are readable, and which are duplicates."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -11,12 +11,13 @@ from covdesc._errors import InputError, MediaError
 from covdesc._runtime.cache import cached
 from covdesc._runtime.cluster import spread
 from covdesc._runtime.progress import log, track
+from covdesc._stage import cache_key_of
 from covdesc._types import Array, Ints
 from covdesc._words import counted, some_of
-from covdesc.data.duplicates import link_near_duplicates
+from covdesc.data.duplicates import merge_near_duplicates
+from covdesc.data.groups import merged, numbered, pairs_within
 from covdesc.data.items import Dataset, Item
 from covdesc.data.labels import group_names
-from covdesc.data.links import Links
 from covdesc.io.reader import ItemInfo, Reader
 
 
@@ -55,7 +56,7 @@ class DatasetIndex:
 
 
 def _inspect(reader: Reader, item: Item) -> ItemInfo | str:
-    cache_key = f"glance {reader!r}" if reader.cacheable else None
+    cache_key = cache_key_of("info", reader)
     try:
         return ItemInfo.from_arrays(
             cached(cache_key, lambda: reader.inspect(item.source).as_arrays(), item.source)
@@ -65,7 +66,7 @@ def _inspect(reader: Reader, item: Item) -> ItemInfo | str:
 
 
 def _inspect_all(data: Dataset, reader: Reader, skip_bad: bool) -> DatasetIndex:
-    """A survey in which every item is a group of its own."""
+    """An index in which every item is a group of its own."""
     outcomes = list(
         track(spread(partial(_inspect, reader), data.items), "Checking files", len(data))
     )
@@ -91,9 +92,9 @@ def _inspect_all(data: Dataset, reader: Reader, skip_bad: bool) -> DatasetIndex:
     )
 
 
-def _warn_of_conflicts(found: DatasetIndex, links: Links) -> None:
+def _warn_of_conflicts(found: DatasetIndex, groups: Ints) -> None:
     members: dict[int, dict[object, str]] = defaultdict(dict)
-    for item, label, group in zip(found.items, found.labels.tolist(), links.groups(), strict=True):
+    for item, label, group in zip(found.items, found.labels.tolist(), groups, strict=True):
         members[group].setdefault(label, f"{item.name} ({label})")
     if conflicts := [" = ".join(names.values()) for names in members.values() if len(names) > 1]:
         listing = some_of((f"\n  {conflict}" for conflict in conflicts), 20)
@@ -103,15 +104,15 @@ def _warn_of_conflicts(found: DatasetIndex, links: Links) -> None:
 def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> DatasetIndex:
     """Groups are the data set's own joined by exact copies and by ungrouped near-duplicates."""
     found = _inspect_all(data, reader, skip_bad)
-    links = Links(len(found))
-    links.join_equals(found.keys())
-    link_near_duplicates(found.infos, found.labels, found.group_names == "", links)
-    sizes = np.bincount(links.groups())
+    groups = merge_near_duplicates(
+        found.infos, found.labels, found.group_names == "", numbered(found.keys())
+    )
+    sizes = np.bincount(groups)
     if copies := sizes[sizes > 1].sum():
         sets = counted(int((sizes > 1).sum()), "set")
         log.info("Found %s of duplicates (%s); no split parts them", sets, counted(copies, "item"))
-        _warn_of_conflicts(found, links)
+        _warn_of_conflicts(found, groups)
     if data.groups is not None:
-        links.join_equals(data.groups[found.positions])
-        log.info("No split parts any of the %s", counted(links.groups().max() + 1, "group"))
-    return replace(found, groups=links.groups())
+        groups = merged(numbered(data.groups[found.positions]), pairs_within(groups))
+        log.info("No split parts any of the %s", counted(groups.max() + 1, "group"))
+    return replace(found, groups=groups)

@@ -15,7 +15,7 @@ import numpy as np
 from covdesc._runtime.pool import imap, serial_blas, spans
 from covdesc._types import Floats, Ints
 from covdesc.data.duplicates import MOST_OF_A_CLASS
-from covdesc.data.links import Links
+from covdesc.data.groups import merged
 
 _NEARER = 0.75
 """The longest link, as a share of the distance to another class."""
@@ -77,22 +77,19 @@ def find_runs(batches: Iterable[Floats], classes: Ints, groups: Ints) -> Runs:
         norms = np.einsum("ij,ij->i", points, points)
         found = zip(*imap(neighbours, spans(len(points), _BATCH)), strict=True)
         nearest, squares, rivals = map(np.concatenate, found)
-    links = Links(len(classes))
-    links.join_equals(groups)
     close = squares < _NEARER**2 * np.minimum(rivals[:, None], rivals[nearest])
-    for one, other in zip(close.nonzero()[0].tolist(), nearest[close].tolist(), strict=True):
-        links.join(one, other)
-    clusters, class_sizes = links.groups(), np.bincount(classes)[classes]
+    clusters = merged(groups, np.column_stack([close.nonzero()[0], nearest[close]]))
+    class_sizes = np.bincount(classes)[classes]
     joined = np.bincount(np.unique([clusters, groups], axis=1)[0])[clusters] > 1
     in_run = joined & (np.bincount(clusters)[clusters] <= MOST_OF_A_CLASS * class_sizes)
     share = float(np.average(in_run, weights=1 / class_sizes))
-    merged = np.unique(np.where(in_run, clusters, -1 - groups), return_inverse=True)[1]
+    by_runs = np.unique(np.where(in_run, clusters, -1 - groups), return_inverse=True)[1]
     suspect = share >= MOSTLY
     if _OFTEN <= share < MOSTLY:
         rows = np.flatnonzero(in_run)[:: 1 + in_run.sum() // (2 * _BATCH)]
         with serial_blas:
-            outside = np.where(merged[rows, None] == merged, np.inf, squared_distances(rows))
+            outside = np.where(by_runs[rows, None] == by_runs, np.inf, squared_distances(rows))
         right = classes[outside.argmin(axis=1)] == classes[rows]
         chance = np.mean(class_sizes[rows]) / len(classes)
         suspect = right.mean() - chance < _LEAST_LEAD * (1 - chance)
-    return Runs(merged, len(np.unique(clusters[in_run])), share, bool(suspect))
+    return Runs(by_runs, len(np.unique(clusters[in_run])), share, bool(suspect))

@@ -9,7 +9,7 @@ import msgspec
 
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
-from covdesc._stage import AUTO, Stage, make_stage, parsed_settings
+from covdesc._stage import AUTO, Stage, cache_key_of, make_stage, parsed_settings
 from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
 from covdesc.encoding.encoder import Encoder
@@ -70,8 +70,7 @@ class Recipe:
 
     def cache_key(self, what: str) -> str | None:
         """Names something that depends on all but the head, for the cache; None if nothing can."""
-        stages = self.reader, self.features, self.regions, self.encoder
-        return f"{what} {stages!r}" if all(stage.cacheable for stage in stages) else None
+        return cache_key_of(what, self.reader, self.features, self.regions, self.encoder)
 
     def regions_of(self, media: Any) -> Iterator[tuple[Stack, Pooling]]:
         """The covariances of what the reader returned, some at a time."""

@@ -1,0 +1,30 @@
+from . import datasets as datasets
+from . import plot as plot
+from . import spd as spd
+from . import stages as stages
+from ._errors import ClusterError as ClusterError
+from ._errors import ConvergenceWarning as ConvergenceWarning
+from ._errors import CovdescError as CovdescError
+from ._errors import InputError as InputError
+from ._errors import MatrixError as MatrixError
+from ._errors import MediaError as MediaError
+from ._errors import ModelFileError as ModelFileError
+from ._errors import OutputError as OutputError
+from ._runtime.pool import limit_threads as limit_threads
+from ._runtime.progress import show_progress as show_progress
+from .data.items import Dataset as Dataset
+from .data.loading import read_dataset as read_dataset
+from .evaluation.entry import evaluate as evaluate
+from .evaluation.scores import Evaluation as Evaluation
+from .io.pictures import read_image as read_image
+from .regions.integral import IntegralImages as IntegralImages
+from .stages import SPDKMeans as SPDKMeans
+from .tasks.classify.classifier import Classifier as Classifier
+from .tasks.classify.classifier import load as load
+from .tasks.classify.label_map import LabelMap as LabelMap
+from .tasks.classify.model import Prediction as Prediction
+from .tasks.detect.detector import Detection as Detection
+from .tasks.detect.detector import Detector as Detector
+from .tasks.detect.detector import detect as detect
+
+__version__: str
