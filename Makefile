@@ -2,13 +2,16 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: demo test test-deep test-install test-lowest test-newest
+.PHONY: demo docs test test-deep test-install test-lowest test-newest
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo_pictures.py demo
 	$(BIN)/covdesc train demo/labelled -o demo/surfaces.covdesc
 	$(BIN)/covdesc predict demo/surfaces.covdesc demo/new
 	$(BIN)/covdesc map demo/surfaces.covdesc demo/mixed.png -o demo/map.png
+
+docs: .venv/docs.installed
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs
 
 test: .venv/dev.installed
 	$(BIN)/ruff check .

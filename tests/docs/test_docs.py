@@ -1,9 +1,10 @@
-"""Every example runs, and so does every `sh` and `python` block of the docs, in the page's order.
+"""Every `sh` and `python` block of the docs runs, in the page's order.
 
-Blocks that install things or start servers are marked `console`.
+Blocks that install things or start servers are marked `console`. `make docs` runs the gallery.
 """
 
 import importlib
+import inspect
 import re
 import runpy
 import shlex
@@ -15,7 +16,6 @@ import pytest
 from matplotlib import pyplot
 
 from tests import samples
-from tests.docs import reference
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,7 +49,9 @@ def test_snippets_run_and_links_lead_somewhere(page, workplace, run):
 
 
 def test_the_example_learns_from_own_matrices(capsys):
+    matplotlib.use("agg")
     runpy.run_path(ROOT / "examples/own_matrices.py")
+    pyplot.close("all")
     assert float(capsys.readouterr().out.split()[-1]) > 0.9
 
 
@@ -59,5 +61,12 @@ def test_the_method_page_names_real_functions():
     assert [name for name in names if not hasattr(importlib.import_module(name[0]), name[1])] == []
 
 
-def test_the_api_reference_is_current():
-    assert reference.PAGE.read_text("utf-8") == reference.build()
+@pytest.mark.parametrize("name", ["", ".spd", ".stages", ".datasets", ".plot"])
+def test_every_public_name_documents_its_parameters(name):
+    module = importlib.import_module(f"covdesc{name}")
+    for thing in (getattr(module, public) for public in module.__all__):
+        if inspect.isfunction(thing) or hasattr(thing, "get_params"):
+            documented = re.findall(r"(?m)^\**(\w[\w, ]*?)(?: : .*)?$", inspect.getdoc(thing))
+            assert set(inspect.signature(thing).parameters) <= set(
+                ", ".join(documented).split(", ")
+            ), thing

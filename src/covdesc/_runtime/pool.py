@@ -65,7 +65,25 @@ def thread_count() -> int:
 
 @contextmanager
 def limit_threads(n_jobs: int | None) -> Iterator[None]:
-    """Use at most `n_jobs` threads inside the block: -1 is every core, -2 all but one."""
+    """Bound the threads that covdesc uses inside a ``with`` block, and hold BLAS to one.
+
+    Parameters
+    ----------
+    n_jobs : int or None
+        The most threads. -1 is every core, -2 all but one, and None changes nothing.
+
+    Raises
+    ------
+    InputError
+        If `n_jobs` is 0 or not a whole number.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> with covdesc.limit_threads(1):
+    ...     covdesc.spd.vec([[1.0]])
+    array([1.])
+    """
     if n_jobs is None:
         yield
         return

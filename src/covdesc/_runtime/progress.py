@@ -20,7 +20,23 @@ _display: ContextVar[Progress | None] = ContextVar("display", default=None)
 
 @contextmanager
 def show_progress(console: Console | None = None) -> Iterator[None]:
-    """Draw progress bars on standard error for long work inside the block."""
+    """Draw progress bars for long work inside a ``with`` block.
+
+    Parameters
+    ----------
+    console : rich.console.Console, optional
+        Where to draw. By default on standard error, if that is a terminal or a notebook.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> with covdesc.show_progress():
+    ...     model = covdesc.Classifier().fit(tiles, labels)
+    """
     from rich import progress
     from rich.console import Console
 

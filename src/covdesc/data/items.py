@@ -81,7 +81,24 @@ def most_common_kind(items: Iterable[Item]) -> Kind:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Labelled items. Those that share a group are never split between training and testing."""
+    """Labelled items. Build one with `Dataset.of` or `read_dataset`.
+
+    Indexing with an array of rows gives a subset.
+
+    Attributes
+    ----------
+    items : list
+        Each has a `name`, and any estimator takes it as an item.
+    labels : ndarray of shape (n,)
+        The class of each item.
+    groups : ndarray of shape (n,) or None
+        Items that share a group are never split between training and testing.
+
+    Examples
+    --------
+    >>> len(Dataset.of(["a.png", "b.png", "c.png"], ["cork", "cork", "wool"], groups=[1, 1, 2]))
+    3
+    """
 
     items: list[Item]
     labels: Array
@@ -89,10 +106,31 @@ class Dataset:
 
     @classmethod
     def of(cls, sources: Iterable[Any], labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Build a data set. Pixels are copied, and files are not read yet.
+
+        Parameters
+        ----------
+        sources : iterable
+            Paths, Pillow images or arrays.
+        labels : array_like of shape (n,)
+            A class for each item.
+        groups : array_like of shape (n,), optional
+            The specimen that each item shows. An item whose group is None, NaN or "" has none.
+
+        Returns
+        -------
+        Dataset
+
+        Raises
+        ------
+        InputError
+            If the lengths differ, or the labels are missing or continuous.
+        """
         items = list(as_items(sources))
         return cls(items, checked_labels(labels, len(items)), checked_groups(groups, len(items)))
 
     def paths(self) -> list[Path]:
+        """List the paths of the items that are files."""
         return [item.source for item in self.items if isinstance(item.source, Path)]
 
     def __len__(self) -> int:

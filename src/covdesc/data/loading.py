@@ -24,10 +24,35 @@ def read_dataset(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
 ) -> Dataset:
-    """The `items`, `labels` and `groups` in a folder of classes or a CSV manifest.
+    r"""List the labelled items in a folder of classes or a CSV manifest.
 
-    Of a folder with `train/` and `test/` inside, only `part` is read. A folder gives only one
-    `kind` of media, by default the more common. `include` and `exclude` are wildcard patterns.
+    Parameters
+    ----------
+    path : path
+        A folder with a subfolder for each class, or a manifest.
+    part : {"train", "test"}, default "train"
+        Which to read of a folder that has both inside.
+    kind : {"picture", "clip"}, optional
+        The media to take from a folder. By default, the more common kind.
+    include, exclude : sequence of str
+        Wildcard patterns for the names of files or folders.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If the folder has too few classes, or the manifest is malformed.
+
+    Examples
+    --------
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "all.csv").write_text("path,label\na.png,cork\nb.png,wool")
+    ...     read_dataset(Path(folder, "all.csv")).labels.tolist()
+    ['cork', 'wool']
     """
     path, finder = Path(path), FileFinder(include, exclude)
     if path.is_dir():

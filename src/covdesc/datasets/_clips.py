@@ -11,7 +11,22 @@ from covdesc.datasets._public import PublicSet, random_halves
 
 
 def dyntex_plus_plus(folder: PathLike) -> PublicSet:
-    """DynTex++ (Ghanem and Ahuja 2010), from its MATLAB files: 10 random halves."""
+    """Load DynTex++ (Ghanem and Ahuja 2010) from its MATLAB files, with 10 random halves.
+
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     from scipy.io import loadmat
 
     (info,) = files_of("DynTex++", folder, r"dyntex\+\+_info\.mat")
@@ -30,7 +45,22 @@ def _rows(path: Path, separator: str) -> list[list[str]]:
 
 
 def ucsd_traffic(folder: PathLike) -> PublicSet:
-    """UCSD traffic (Chan and Vasconcelos 2005), with its 4 official splits."""
+    """Load UCSD traffic (Chan and Vasconcelos 2005), with its 4 official splits.
+
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     (master,) = files_of("UCSD traffic", folder, "ImageMaster")
     _, names, labels = zip(*_rows(master, "\t"), strict=True)
     data = Dataset.of([master.with_name("video") / f"{name}.avi" for name in names], labels)

@@ -8,25 +8,93 @@ from covdesc.datasets._public import PublicSet, leaving_out, random_halves
 
 
 def fmd(folder: PathLike, *, download: bool = False) -> PublicSet:
-    """The Flickr Material Database (Sharan, Rosenholtz and Adelson 2009): 14 random halves."""
+    """Load the Flickr Material Database (Sharan et al. 2009), with 14 random halves.
+
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+    download : bool, default False
+        Whether to fetch the official archive if the set is not there.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     files = files_of("FMD", folder, r"image/(\w+)/\w+\.jpg", download)
     return random_halves(Dataset.of(files, [match[1] for match in files.values()]), 14)
 
 
 def uiuc(folder: PathLike) -> PublicSet:
-    """The UIUC materials (Liao et al. 2013), with a subfolder for each class: 10 random halves."""
+    """Load the UIUC materials (Liao et al. 2013), with 10 random halves.
+
+    Parameters
+    ----------
+    folder : path
+        Has a subfolder for each class.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     return random_halves(read_dataset(folder, kind="picture"), 10)
 
 
 def kth_tips(folder: PathLike, *, grey: bool = False, download: bool = False) -> PublicSet:
-    """KTH-TIPS (Hayman, Caputo, Fritz and Eklundh 2004): 10 random halves."""
+    """Load KTH-TIPS (Hayman et al. 2004), with 10 random halves.
+
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+    grey : bool, default False
+        Whether to load the grey release.
+    download : bool, default False
+        Whether to fetch the official archive if the set is not there.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     name, ending = ("grey KTH-TIPS", "grey") if grey else ("KTH-TIPS", "col")
     files = files_of(name, folder, rf"(\w+)/\d+-scale_\d+_im_\d+_{ending}\.png", download)
     return random_halves(Dataset.of(files, [match[1] for match in files.values()]), 10)
 
 
 def kth_tips2a(folder: PathLike, *, download: bool = False) -> PublicSet:
-    """KTH-TIPS2-a (Caputo, Hayman and Mallikarjuna 2005): each of 4 samples is tested in turn."""
+    """Load KTH-TIPS2-a (Caputo et al. 2005). Each of its 4 samples is tested in turn.
+
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+    download : bool, default False
+        Whether to fetch the official archive if the set is not there.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     files = files_of("KTH-TIPS2-a", folder, r"(\w+)/sample_([a-d])/[^/]+\.png", download)
     labels, samples = zip(*(match.groups() for match in files.values()), strict=True)
     groups = [f"{label}/{sample}" for label, sample in zip(labels, samples, strict=True)]

@@ -18,10 +18,28 @@ def eth80(
     classes: int = 8,
     download: bool = False,
 ) -> PublicSet:
-    """ETH-80 (Leibe and Schiele 2003).
+    """Load ETH-80 (Leibe and Schiele 2003).
 
-    "views" is the paper's split: each object's first 21 views by angle train, and its last 20
-    test. "objects" tests on objects that training never saw, two of each class in each of 5 splits.
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+    protocol : {"views", "objects"}, default "views"
+        "views" trains on each object's first 21 views and tests on its last 20. "objects" tests on
+        two unseen objects of each class, in each of 5 splits.
+    classes : int, default 8
+        Keep the first so many.
+    download : bool, default False
+        Whether to fetch the official archive if the set is not there.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
     """
     if protocol not in ("views", "objects"):
         raise InputError(f"protocol must be 'views' or 'objects', not {protocol!r}")
@@ -43,7 +61,28 @@ def coil100(
     classes: int = 100,
     download: bool = False,
 ) -> PublicSet:
-    """COIL-100 (Nene, Nayar and Murase 1996): 0 to 175 degrees train, or every other view."""
+    """Load COIL-100 (Nene, Nayar and Murase 1996).
+
+    Parameters
+    ----------
+    folder : path
+        Holds the set, at any depth.
+    protocol : {"halves", "interleaved"}, default "halves"
+        Train on the views from 0 to 175 degrees, or on every other view.
+    classes : int, default 100
+        Keep the first so many.
+    download : bool, default False
+        Whether to fetch the official archive if the set is not there.
+
+    Returns
+    -------
+    PublicSet
+
+    Raises
+    ------
+    InputError
+        If the folder does not hold the set.
+    """
     if protocol not in ("halves", "interleaved"):
         raise InputError(f"protocol must be 'halves' or 'interleaved', not {protocol!r}")
     files = files_of("COIL-100", folder, r"obj(\d+)__(\d+)\.png", download)

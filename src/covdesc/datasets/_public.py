@@ -21,7 +21,26 @@ Split = tuple[Ints, Ints]
 
 @dataclass(frozen=True)
 class PublicSet:
-    """`data`, with the rows for training and for testing in each of its `splits`."""
+    """A data set with fixed splits.
+
+    Attributes
+    ----------
+    data : Dataset
+        All the items.
+    splits : list of (ndarray, ndarray)
+        The training and test rows of each split.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> split = np.arange(0, 10, 2), np.arange(1, 10, 2)
+    >>> PublicSet(covdesc.Dataset.of(tiles, labels), [split]).accuracies()
+    array([1.])
+    """
 
     data: Dataset
     splits: list[Split]
@@ -33,7 +52,21 @@ class PublicSet:
         *,
         balanced: bool = False,
     ) -> Floats:
-        """A recipe's accuracy on each split. All that is learnt comes from its training rows."""
+        """Score a recipe on each split, fitting everything on that split's training rows.
+
+        Parameters
+        ----------
+        recipe : str, default "auto"
+            One of ``covdesc recipes``.
+        settings : dict, optional
+            Changes to the recipe's settings.
+        balanced : bool, default False
+            Whether classes weigh equally.
+
+        Returns
+        -------
+        ndarray of shape (n_splits,)
+        """
         chosen, _ = recipe_and_data(recipe, settings, self.data)
         return self.compare([chosen], balanced=balanced)[:, 0]
 

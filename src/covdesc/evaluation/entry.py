@@ -42,13 +42,62 @@ def evaluate(
     scheduler: Any = None,
     random_state: int | None = 0,
 ) -> Evaluation:
-    """Score a recipe or a model on `data`: a folder of classes, a manifest or a `Dataset`.
+    """Score a recipe or a model on items that it has not seen.
 
-    By default this cross-validates, keeping groups or near-duplicates together. With `test`, or a
-    folder that has `train/` and `test/` inside, it trains on the one and scores the other. With
-    `model`, it scores that model on `data`. Test items that duplicate training items are left out,
-    and `Evaluation.with_copies` has the scores with them. `good` names the class that passes
-    inspection, at a `miss_rate` of 0.05 by default. The other options are those of `Classifier`.
+    By default this cross-validates, and keeps groups, duplicates and runs of frames together.
+
+    Parameters
+    ----------
+    data : Dataset or path
+        A folder of classes or a manifest. A folder with train and test inside gives both sets.
+    test : Dataset or path, optional
+        Train on all of `data`, and score this set.
+    model : Classifier or path, optional
+        Score this model on `data`.
+    recipe : str, default "auto"
+        One of ``covdesc recipes``.
+    settings : dict, optional
+        Changes to the recipe's settings or, with `model`, those that `load` takes.
+    folds : int, default 5
+        The number of folds.
+    good : label, optional
+        The class that passes inspection. By default, the model's.
+    miss_rate : float, optional
+        With `good` and no model, the share of defective specimens that may pass; 0.05 by default.
+    include, exclude : sequence of str
+        Wildcard patterns for the names of files or folders.
+    skip_bad : bool, default False
+        Whether to leave out unreadable items, instead of listing them in an error.
+    n_jobs : int, optional
+        The most threads to use. By default, all usable cores.
+    cache : path, optional
+        A folder that keeps descriptors between runs.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster that reads and describes the items.
+    random_state : int or None, default 0
+        The seed of sampling and of the folds.
+
+    Returns
+    -------
+    Evaluation
+        Test items that duplicate training items count only in its `with_copies`.
+
+    Raises
+    ------
+    InputError
+        If nothing can be held out, or every test item duplicates a training item.
+    MediaError
+        If items cannot be read, unless `skip_bad` is set.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> covdesc.evaluate(covdesc.Dataset.of(tiles, labels)).accuracy
+    1.0
     """
     request = request_for(good, miss_rate)
     with Resources(n_jobs, cache, scheduler).in_use():

@@ -34,17 +34,33 @@ RESULTS = OutputKind("table of results", TABLE_SUFFIXES, _is_results)
 
 @dataclass(frozen=True)
 class Evaluation:
-    """What a model said of each held-out item. Scores run from 0 to 1."""
+    """Held-out predictions and their scores, from `evaluate`. Scores run from 0 to 1.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> covdesc.evaluate(covdesc.Dataset.of(tiles, labels)).confusion.tolist()
+    [[5, 0], [0, 5]]
+    """
 
     protocol: str
+    """How the items were held out, in words."""
     model: Model
     """The one that was scored, or the first fold's."""
     items: list[Item]
+    """Those that were scored, in the order in which they were given."""
     truth: Ints
     """Each item's label, as an index into `classes`."""
     probabilities: Floats
+    """Of shape (n, n_classes), in the order of `classes`."""
     folds: Ints
+    """The fold in which each item was held out."""
     groups: Ints
+    """A number for each item, shared by those that were kept together."""
     good: Any = None
     """The class that passes inspection, if one was named or the model has one."""
     cautions: tuple[str, ...] = ()
@@ -57,31 +73,38 @@ class Evaluation:
     _store: DescriptorStore | None = field(default=None, repr=False)
 
     def inspecting(self, good: Any) -> Self:
+        """Copy this evaluation, with `good` as the class that passes inspection."""
         whole = self.with_copies and self.with_copies.inspecting(good)
         return replace(self, good=good, with_copies=whole)
 
     @property
     def recipe(self) -> str:
+        """The name of the recipe."""
         return self.model.recipe.name
 
     @property
     def settings(self) -> dict[str, Any]:
+        """Every setting of the model that was scored, or of the first fold's."""
         return self.model.recipe.settings()
 
     @property
     def classes(self) -> Array:
+        """The labels, sorted, of shape (n_classes,)."""
         return self.model.classes
 
     @cached_property
     def predicted(self) -> Ints:
+        """Each item's most probable class, as an index into `classes`."""
         return np.asarray(self.probabilities.argmax(axis=1))
 
     @cached_property
     def correct(self) -> Array:
+        """Whether each item was predicted correctly."""
         return np.asarray(self.predicted == self.truth)
 
     @property
     def accuracy(self) -> float:
+        """The share of the items that were predicted correctly."""
         return float(self.correct.mean())
 
     @property
@@ -91,6 +114,7 @@ class Evaluation:
 
     @property
     def fold_accuracies(self) -> list[float]:
+        """The accuracy of each fold."""
         return [float(self.correct[self.folds == fold].mean()) for fold in np.unique(self.folds)]
 
     @cached_property
@@ -102,11 +126,12 @@ class Evaluation:
 
     @property
     def accuracy_interval(self) -> tuple[float, float]:
-        """At 95%, allowing for groups."""
+        """Wilson's 95% interval for `accuracy`, widened as far as items of a group err together."""
         return interval(self.correct, np.zeros_like(self.truth), self.groups)
 
     @property
     def balanced_interval(self) -> tuple[float, float]:
+        """The same interval for `balanced_accuracy`."""
         return interval(self.correct, self.truth, self.groups)
 
     def mistakes(self) -> list[int]:
@@ -115,7 +140,10 @@ class Evaluation:
         return list(wrong[np.argsort(self.probabilities[wrong, self.truth[wrong]])].tolist())
 
     def suspects(self) -> list[int]:
-        """Mistakes as sure as a usual right answer, and at least 90%: the label may be wrong."""
+        """List the rows of confident mistakes, whose labels may be wrong.
+
+        Their probability is at least 90%, and as high as that of a usual correct prediction.
+        """
         confidence = self.probabilities.max(axis=1)
         usual = np.quantile(confidence[self.correct], 0.25) if self.correct.any() else 0.0
         bar = np.clip(usual, 0.9, 0.99)
@@ -150,7 +178,7 @@ class Evaluation:
 
     @property
     def false_rejects(self) -> Rate | None:
-        """The same for good specimens that failed, for whatever reason."""
+        """The `rate` and `interval` at which good specimens failed, for whatever reason."""
         return self._rate(self._is_good, self.reasons != "")
 
     def _by_probability_good(self, wanted: Array) -> list[int]:
@@ -166,9 +194,24 @@ class Evaluation:
         return self._by_probability_good(self._is_good & (self.reasons != ""))[::-1]
 
     def tradeoff(self, good: Any = None) -> Tradeoff:
-        """Missed defects and false rejects at every threshold on the probability of `good`.
+        """Compute missed defects and false rejects at every threshold.
 
-        Items that are blank, novel or most probably defective fail at all of them.
+        Items that are blank, novel or most probably defective fail at all thresholds.
+
+        Parameters
+        ----------
+        good : label, optional
+            The class that passes. By default, the evaluation's.
+
+        Returns
+        -------
+        Tradeoff
+            With the arrays `thresholds`, `misses` and `false_rejects`.
+
+        Raises
+        ------
+        InputError
+            Unless both good and defective items were scored.
         """
         number = class_number(self.classes, self.good if good is None else good)
         vetoed = self._reasons(label := self.classes.item(number), any_threshold=True) != ""
@@ -177,11 +220,23 @@ class Evaluation:
 
     @cached_property
     def layout(self) -> tuple[Ints, Floats]:
-        """Some or all of the items, and places in the plane where alike ones lie together."""
+        """The rows of up to 1,500 items, and their t-SNE coordinates, of shape (rows, 2)."""
         return project(self.model, self.items, self._store)
 
     def result(self, row: int) -> dict[str, Any]:
-        """What was said of one item."""
+        """Describe the prediction for one item.
+
+        Parameters
+        ----------
+        row : int
+            An index into `items`.
+
+        Returns
+        -------
+        dict
+            "path", "label", "predicted", "probability" and "correct". With a good class, also
+            "probability_good", "passed" and "reason".
+        """
         probabilities = self.probabilities[row]
         result = {
             "path": self.items[row].name,
@@ -196,7 +251,20 @@ class Evaluation:
         return result
 
     def write_results(self, path: PathLike, *, force: bool = False) -> None:
-        """Write each item's `result` as CSV. Only with `force` is another kind of file replaced."""
+        """Write each item's `result` as a table.
+
+        Parameters
+        ----------
+        path : path
+            A .csv or .tsv file.
+        force : bool, default False
+            Whether to replace a file that is not an earlier output of this kind.
+
+        Raises
+        ------
+        OutputError
+            If the file cannot be written, or would replace another kind of file.
+        """
         results = [self.result(row) for row in range(len(self.items))]
         save_table([results[0], *(result.values() for result in results)], path, RESULTS, force)
 

@@ -136,9 +136,31 @@ def write_descriptors(
 
 
 def dense_sift(grey: ArrayLike, *, step: int = 3, bin_size: int = 4) -> Floats:
-    """Descriptors of a (height, width) picture, of shape (rows, columns, 128).
+    """Compute SIFT descriptors on a regular grid, as VLFeat's fast mode does.
 
-    The one at [i, j] is centred on x = 1.5 bin_size + j step, y = 1.5 bin_size + i step.
+    Parameters
+    ----------
+    grey : array_like of shape (height, width)
+        The picture.
+    step : int, default 3
+        Pixels between descriptors.
+    bin_size : int, default 4
+        The side of each of the 4 x 4 spatial bins, in pixels.
+
+    Returns
+    -------
+    ndarray of shape (rows, columns, 128)
+        The one at [i, j] is centred on x = 1.5 bin_size + j step, y = 1.5 bin_size + i step.
+
+    Raises
+    ------
+    InputError
+        If the picture is not finite and two-dimensional, or a size is under 1.
+
+    Examples
+    --------
+    >>> dense_sift(np.eye(25)).shape
+    (5, 5, 128)
     """
     grey = np.ascontiguousarray(grey, np.float32)
     if grey.ndim != 2 or not np.isfinite(grey).all() or min(step, bin_size) < 1:

@@ -274,6 +274,11 @@ def read_image(source: Source, *, settings: Mapping[str, Any] | None = None) -> 
     ------
     MediaError
         If the picture cannot be read, or needs a setting that is not given.
+
+    Examples
+    --------
+    >>> read_image(np.array([[0, 2046]], np.uint16), settings={"bits": 12})[0, :, 0].round(2)
+    array([0. , 0.5], dtype=float32)
     """
     reader = full_size_reader({"bits": 16, **(settings or {})})
     with naming(source if is_path(source) else "the picture"):

@@ -36,9 +36,22 @@ def detections(
     settings: Mapping[str, Any] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """The scene with a box and its distance for each match; the best is green.
+    """Draw a scene with a box and a distance for each match. The best is green.
 
-    `settings` are those of `read_image`.
+    Parameters
+    ----------
+    scene : path, PIL.Image.Image or ndarray
+        The picture to search.
+    found : sequence of Detection
+        Its matches.
+    settings : dict, optional
+        As for `covdesc.read_image`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
     """
     ax, outline = or_new(ax), [patheffects.withStroke(linewidth=3, foreground="black")]
     picture = read_image(scene, settings=settings)
@@ -66,7 +79,23 @@ def detections(
 def distance_map(
     detector: Detector, scene: Source, *, match: Detection | None = None, ax: Axes | None = None
 ) -> Axes:
-    """The template's distance to the window around each point, at the size of `match`."""
+    """Draw the template's distance to the window around each point of a scene.
+
+    Parameters
+    ----------
+    detector : Detector
+        Holds the template.
+    scene : path, PIL.Image.Image or ndarray
+        The picture to search.
+    match : Detection, optional
+        Use windows of its size. By default, of the template's.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     ax, (height, width, _) = or_new(ax), detector.read(scene).shape
     distances = detector.distance_map(scene, match=match)
     image = ax.imshow(distances, cmap="magma_r", extent=(0, width, height, 0))
@@ -78,7 +107,19 @@ def distance_map(
 
 
 def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
-    """The picture in grey, tinted by class, with each class's share of it."""
+    """Draw a picture in grey, tinted by class, with each class's area fraction.
+
+    Parameters
+    ----------
+    found : LabelMap
+        From `covdesc.Classifier.map`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     ax, shares = or_new(ax), found.shares()
     extent = _show(ax, found.picture.mean(axis=2, keepdims=True).repeat(3, axis=2))
     step = 1 + max(found.labels.shape) // _LONGEST_SIDE

@@ -47,9 +47,21 @@ def _card(scores: Evaluation, row: int) -> dict[str, Any]:
 
 
 def write_report(evaluation: Evaluation, path: PathLike, *, force: bool = False) -> None:
-    """Write the page that `covdesc evaluate --report` does.
+    """Write the self-contained HTML page of ``covdesc evaluate --report``.
 
-    A file at `path` that is not an earlier report is replaced only with `force`.
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `covdesc.evaluate`.
+    path : path
+        An .html file.
+    force : bool, default False
+        Whether to replace a file that is not an earlier output of this kind.
+
+    Raises
+    ------
+    OutputError
+        If the file cannot be written, or would replace another kind of file.
     """
 
     def drawn(draw: Callable[..., object], width: float, height: float) -> str:

@@ -22,7 +22,19 @@ def _in_percent(ax: Axes, x: str, y: str) -> Axes:
 
 
 def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Counts of each true class (rows) by predicted class: blue where right, red where wrong."""
+    """Draw the confusion matrix, in blue where it is right and red where it is wrong.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `covdesc.evaluate`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     ax, counts, names = or_new(ax), evaluation.confusion, list(map(plain, evaluation.classes))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax.imshow(
@@ -43,7 +55,19 @@ def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """How often answers are right, against how sure they are, with classes weighted equally."""
+    """Draw the reliability diagram, with classes weighted equally.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `covdesc.evaluate`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     ax = or_new(ax)
     confidence = evaluation.probabilities.max(axis=1)
     weights = balancing_weights(evaluation.truth)
@@ -59,7 +83,19 @@ def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def data_map(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
-    """Items placed so that alike ones lie together (t-SNE), by true class. Mistakes are ringed."""
+    """Draw a t-SNE embedding of the items, coloured by class, with mistakes ringed.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `covdesc.evaluate`.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     ax, (rows, places) = or_new(ax), evaluation.layout
     truth, shades = evaluation.truth[rows], colours(len(evaluation.classes))
     size = np.clip(8000 / len(rows), 8, 50)
@@ -86,7 +122,21 @@ def data_map(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 
 def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None) -> Axes:
-    """Missed defects against false rejects, by default for the evaluation's `good` class."""
+    """Draw missed defects against false rejects, over all thresholds.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        From `covdesc.evaluate`.
+    good : label, optional
+        The class that passes. By default, the evaluation's.
+    ax : matplotlib.axes.Axes, optional
+        Where to draw. By default, on new axes.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
     ax, curve = or_new(ax), evaluation.tradeoff(good)
     ax.step(curve.false_rejects, curve.misses, where="post", color=INK)
     if str(evaluation.good) == str(curve.good) and evaluation.missed and evaluation.false_rejects:

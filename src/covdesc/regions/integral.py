@@ -77,10 +77,28 @@ def checked_boxes(boxes: ArrayLike, height: int, width: int) -> Ints:
 
 
 class IntegralImages:
-    """The sums P and Q of Tsai and Chung, over channels of shape (height, width, d).
+    """The covariance of any rectangle in constant time.
 
-    They take about 5 d (d + 3) bytes a pixel. Boxes are (x, y, width, height), in any batch shape.
+    The integral images P of the channels and Q of their products give the covariance of S pixels as
+    :math:`(Q - P P^T / S) / (S - 1)`. They take about 5 d (d + 3) bytes a pixel.
 
+    Parameters
+    ----------
+    channels : array_like of shape (height, width, d)
+        The features of each pixel.
+
+    Raises
+    ------
+    InputError
+        If the shape is wrong, or a value is not finite.
+
+    References
+    ----------
+    Tsai and Chung (2018), Multiclass Object Classification Using Covariance Descriptors with Kernel
+    SVM, section 2.2.
+
+    Examples
+    --------
     >>> ramp = np.arange(12.0).reshape(3, 4, 1)
     >>> IntegralImages(ramp).covariances([[0, 0, 2, 1], [0, 0, 1, 3]]).ravel()
     array([ 0.5, 16. ])
@@ -139,7 +157,17 @@ class IntegralImages:
         matrices[rows] = np.where(varies[:, :, None] & varies[:, None], matrices[rows], 0)
 
     def means(self, boxes: ArrayLike) -> Floats:
-        """The mean of each channel in each box."""
+        """Compute the mean of each channel in each box.
+
+        Parameters
+        ----------
+        boxes : array_like of shape (..., 4)
+            Each is x, y, width and height, inside the picture.
+
+        Returns
+        -------
+        ndarray of shape (..., d)
+        """
         checked = checked_boxes(boxes, self._height, self._width)
         first = self._dim * (self._dim + 1) // 2
         sums = self._moments(checked.reshape(-1, 4))[:, first : first + self._dim + 1]
@@ -147,7 +175,21 @@ class IntegralImages:
         return means.reshape(*checked.shape[:-1], self._dim)
 
     def covariances(self, boxes: ArrayLike, *, ridge: float = 0.0, floor: float = 0.0) -> Floats:
-        """Sample covariances, over S - 1, plus (`ridge` mean(eigenvalues) + `floor`) I."""
+        """Compute the sample covariance of each box.
+
+        Parameters
+        ----------
+        boxes : array_like of shape (..., 4)
+            Each is x, y, width and height, inside the picture.
+        ridge : float, default 0
+            Added to the diagonal, times the mean eigenvalue.
+        floor : float, default 0
+            Added to the diagonal as it is.
+
+        Returns
+        -------
+        ndarray of shape (..., d, d)
+        """
         checked = checked_boxes(boxes, self._height, self._width)
         flat, dim = checked.reshape(-1, 4), self._dim
         out = np.empty((len(flat), dim, dim))

@@ -64,8 +64,27 @@ def _refuse_overflow(result: Floats, tangents: Matrices, rows: Ints) -> Floats:
 
 
 def logm(X: ArrayLike) -> Floats:
-    """The principal logarithm of each SPD matrix in `X`, of shape (..., d, d).
+    r"""Compute the principal matrix logarithm.
 
+    For :math:`X = U \operatorname{diag}(\lambda) U^T` it is
+    :math:`U \operatorname{diag}(\log \lambda) U^T`.
+
+    Parameters
+    ----------
+    X : array_like of shape (..., d, d)
+        SPD matrices.
+
+    Returns
+    -------
+    ndarray of shape (..., d, d)
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite, symmetric and positive definite.
+
+    Examples
+    --------
     >>> logm([[1.0, 0.0], [0.0, np.e]]).round(12) + 0
     array([[0., 0.],
            [0., 1.]])
@@ -81,7 +100,27 @@ def logm(X: ArrayLike) -> Floats:
 
 
 def expm(S: ArrayLike) -> Floats:
-    """The exponential of each symmetric matrix in `S`, of shape (..., d, d)."""
+    """Compute the matrix exponential, the inverse of `logm`.
+
+    Parameters
+    ----------
+    S : array_like of shape (..., d, d)
+        Symmetric matrices.
+
+    Returns
+    -------
+    ndarray of shape (..., d, d)
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite and symmetric, or its exponential overflows.
+
+    Examples
+    --------
+    >>> expm([[1.0]]).round(3)
+    array([[2.718]])
+    """
     s = Matrices(S, "S")
     rows = np.arange(len(s))
 
@@ -92,7 +131,32 @@ def expm(S: ArrayLike) -> Floats:
 
 
 def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
-    """The tangent vector at P = `at` that leads to `X`: P^1/2 log(P^-1/2 X P^-1/2) P^1/2."""
+    r"""Compute the Riemannian logarithm under the affine-invariant metric.
+
+    .. math:: \log_P(X) = P^{1/2} \log(P^{-1/2} X P^{-1/2}) P^{1/2}
+
+    Parameters
+    ----------
+    X : array_like of shape (..., d, d)
+        SPD matrices.
+    at : array_like of shape (..., d, d)
+        The SPD base points P. Leading shapes broadcast.
+
+    Returns
+    -------
+    ndarray of shape (..., d, d)
+        The tangent vectors at P that lead to X.
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite, symmetric and positive definite.
+
+    Examples
+    --------
+    >>> log_map([[2 * np.e]], at=[[2.0]]).round(9)
+    array([[2.]])
+    """
     x, p = Matrices(X, "X"), Matrices(at, "at")
     shape, (rows, others) = broadcast(x, p)
     targets, bases = factors(x.checked()), factors(p.checked())
@@ -106,7 +170,32 @@ def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
 
 
 def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
-    """Where the geodesic from P = `at` along `S` ends: P^1/2 exp(P^-1/2 S P^-1/2) P^1/2."""
+    r"""Compute the Riemannian exponential under the affine-invariant metric.
+
+    .. math:: \exp_P(S) = P^{1/2} \exp(P^{-1/2} S P^{-1/2}) P^{1/2}
+
+    Parameters
+    ----------
+    S : array_like of shape (..., d, d)
+        Symmetric tangent vectors.
+    at : array_like of shape (..., d, d)
+        The SPD base points P. Leading shapes broadcast.
+
+    Returns
+    -------
+    ndarray of shape (..., d, d)
+        The ends of the geodesics from P along S.
+
+    Raises
+    ------
+    MatrixError
+        If S is not symmetric, P is not SPD, or the result overflows.
+
+    Examples
+    --------
+    >>> exp_map([[2.0]], at=[[2.0]]).round(3)
+    array([[5.437]])
+    """
     s, p = Matrices(S, "S"), Matrices(at, "at")
     shape, (rows, others) = broadcast(s, p)
     frames = triangles(factors(p.checked()))
@@ -123,7 +212,31 @@ def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
 
 
 def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
-    """The AIRM inner product of tangent vectors at P = `at`: trace(P^-1 S P^-1 T)."""
+    r"""Compute the affine-invariant inner product of tangent vectors.
+
+    .. math:: \langle S, T \rangle_P = \operatorname{tr}(P^{-1} S P^{-1} T)
+
+    Parameters
+    ----------
+    S, T : array_like of shape (..., d, d)
+        Symmetric tangent vectors.
+    at : array_like of shape (..., d, d)
+        The SPD base points P. Leading shapes broadcast.
+
+    Returns
+    -------
+    ndarray of shape (...)
+
+    Raises
+    ------
+    MatrixError
+        If S or T is not symmetric, or P is not SPD.
+
+    Examples
+    --------
+    >>> print(inner_product(np.eye(2), np.eye(2), at=2 * np.eye(2)).round(9))
+    0.5
+    """
     s, t, p = Matrices(S, "S"), Matrices(T, "T"), Matrices(at, "at")
     shape, (left, right, bases) = broadcast(s, t, p)
     inverses = gram(np.linalg.inv(triangles(factors(p.checked()))).mT)
@@ -142,8 +255,25 @@ def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
 
 
 def vec(S: ArrayLike) -> Floats:
-    """The upper triangle by rows, with sqrt(2) off the diagonal so that norms are kept.
+    r"""Vectorise symmetric matrices, keeping their Frobenius norms.
 
+    Parameters
+    ----------
+    S : array_like of shape (..., d, d)
+        Symmetric matrices.
+
+    Returns
+    -------
+    ndarray of shape (..., d (d + 1) / 2)
+        The upper triangle by rows, with the entries off the diagonal times :math:`\sqrt 2`.
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite and symmetric.
+
+    Examples
+    --------
     >>> vec([[1.0, 2.0], [2.0, 3.0]]).round(3)
     array([1.   , 2.828, 3.   ])
     """
@@ -158,7 +288,28 @@ def vec(S: ArrayLike) -> Floats:
 
 
 def unvec(v: ArrayLike) -> Floats:
-    """The symmetric matrices whose `vec` is `v`, of shape (..., d (d + 1) / 2)."""
+    """Rebuild symmetric matrices from their `vec`.
+
+    Parameters
+    ----------
+    v : array_like of shape (..., d (d + 1) / 2)
+        Vectors.
+
+    Returns
+    -------
+    ndarray of shape (..., d, d)
+
+    Raises
+    ------
+    InputError
+        If the length is not a triangular number, or a value is not finite.
+
+    Examples
+    --------
+    >>> unvec([1.0, 0.0, 3.0])
+    array([[1., 0.],
+           [0., 3.]])
+    """
     vectors = real_array(v, "v")
     dim = math.isqrt(2 * vectors.shape[-1]) if vectors.ndim else 0
     if not dim or dim * (dim + 1) // 2 != vectors.shape[-1]:

@@ -28,10 +28,36 @@ def metric_named(name: str) -> Metric:
 
 
 def distance(A: ArrayLike, B: ArrayLike, *, metric: str = "stein") -> Floats:
-    """The distance between SPD matrices, broadcast over shapes (..., d, d).
+    r"""Compute the distance between SPD matrices.
 
-    `metric` is "stein" (the root of the divergence), "airm", "logeuclid" or "euclid".
+    - "stein": :math:`\sqrt{\log\det\frac{A + B}{2} - \frac{1}{2}\log\det(AB)}`
+    - "airm": :math:`\lVert \log(A^{-1/2} B A^{-1/2}) \rVert_F`
+    - "logeuclid": :math:`\lVert \log A - \log B \rVert_F`
+    - "euclid": :math:`\lVert A - B \rVert_F`
 
+    Parameters
+    ----------
+    A, B : array_like of shape (..., d, d)
+        SPD matrices. Leading shapes broadcast.
+    metric : {"stein", "airm", "logeuclid", "euclid"}, default "stein"
+        "airm" is the affine-invariant Riemannian metric.
+
+    Returns
+    -------
+    ndarray of shape (...)
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite, symmetric and positive definite.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
+    Examples
+    --------
     >>> print(distance(np.eye(2), np.e * np.eye(2), metric="airm").round(6))
     1.414214
     """
@@ -44,7 +70,32 @@ def distance(A: ArrayLike, B: ArrayLike, *, metric: str = "stein") -> Floats:
 def pairwise_distances(
     X: ArrayLike, Y: ArrayLike | None = None, *, metric: str = "stein"
 ) -> Floats:
-    """The (n, m) distances from `X`, of shape (n, d, d), to `Y` or to `X` itself."""
+    """Compute the distance between every pair of SPD matrices.
+
+    Parameters
+    ----------
+    X : array_like of shape (n, d, d)
+        SPD matrices.
+    Y : array_like of shape (m, d, d), optional
+        SPD matrices. By default, `X`.
+    metric : str, default "stein"
+        As for `distance`.
+
+    Returns
+    -------
+    ndarray of shape (n, m)
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite, symmetric and positive definite.
+
+    Examples
+    --------
+    >>> pairwise_distances([[[1.0]], [[4.0]]], metric="euclid")
+    array([[0., 3.],
+           [3., 0.]])
+    """
     geometry = metric_named(metric)
     if Y is None:
         squares = geometry.pairwise(geometry.prepare(checked_list(X, "X")))
@@ -64,12 +115,36 @@ def pairwise_distances(
 
 
 def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = None) -> Floats:
-    """The matrix of least weighted squared distance to `X`, of shape (n, d, d).
+    r"""Compute the Fréchet mean, which under "airm" is the Karcher mean.
 
-    Under "airm" that is the Karcher mean. A `ConvergenceWarning` says when an iterated mean is
-    not certain to 1e-8. Rounding limits a Stein mean to about 1e-7 where the matrices differ by a
-    condition number of 1e12.
+    .. math:: \operatorname*{argmin}_M \sum_i w_i \, \delta^2(M, X_i)
 
+    Parameters
+    ----------
+    X : array_like of shape (n, d, d)
+        SPD matrices.
+    metric : str, default "stein"
+        As for `distance`.
+    weights : array_like of shape (n,), optional
+        Not negative, and not all zero. By default, equal.
+
+    Returns
+    -------
+    ndarray of shape (d, d)
+
+    Raises
+    ------
+    MatrixError
+        If a matrix is not finite, symmetric and positive definite.
+
+    Warns
+    -----
+    ConvergenceWarning
+        If an iterated mean is not certain to 1e-8. Rounding alone limits a Stein mean to about 1e-7
+        where the matrices differ by a condition number of 1e12.
+
+    Examples
+    --------
     >>> mean([np.eye(2), 4 * np.eye(2)], metric="airm").round(9) + 0
     array([[2., 0.],
            [0., 2.]])

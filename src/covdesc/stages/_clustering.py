@@ -18,12 +18,44 @@ from covdesc.stages._base import NonTabularEstimator
 
 
 class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
-    """k-means on matrices of shape (n, d, d), under any metric of `covdesc.spd`.
+    """Cluster SPD matrices by k-means.
 
-    Under "stein" with `init="random"` this is Faraki's Algorithm 1. No cluster is left empty, and
-    a seed gives one result on any number of threads. `fit` sets `cluster_centers_`, `labels_`,
-    `inertia_` (the sum of squared distances) and `n_iter_`.
+    No cluster is left empty, and a seed gives one result on any number of threads. Under "stein"
+    with ``init="random"`` this is Algorithm 1 of Faraki et al.
 
+    Parameters
+    ----------
+    n_clusters : int, default 16
+        The number of clusters.
+    metric : str, default "stein"
+        As for `covdesc.spd.distance`.
+    max_iter : int, default 10
+        The most iterations.
+    init : {"k-means++", "random"}, default "k-means++"
+        How the first centres are chosen.
+    n_jobs : int, optional
+        The most threads to use.
+    random_state : int or None, default 0
+        The seed of all sampling.
+
+    Attributes
+    ----------
+    cluster_centers_ : ndarray of shape (n_clusters, d, d)
+        The centres.
+    labels_ : ndarray of shape (n,)
+        The cluster of each training matrix.
+    inertia_ : float
+        The sum of squared distances to the nearest centres.
+    n_iter_ : int
+        The iterations that were run.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
+    Examples
+    --------
     >>> X = np.array([1, 1.1, 50, 55])[:, None, None] * np.eye(3)
     >>> np.bincount(SPDKMeans(2).fit_predict(X))
     array([2, 2])
@@ -47,6 +79,24 @@ class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: i
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Find the clusters.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, d, d)
+            SPD matrices.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        MatrixError
+            If a matrix is not finite, symmetric and positive definite.
+        """
         metric, seed = metric_named(self.metric), seed_of(self.random_state)
         if not isinstance(self.init, str) or self.init not in ("k-means++", "random"):
             raise InputError(f"init must be 'k-means++' or 'random', not {self.init!r:.40}")
@@ -65,13 +115,33 @@ class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: i
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
-        """The distance from each matrix to each centre."""
+        """Compute the distance from each matrix to each centre.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, d, d)
+            SPD matrices.
+
+        Returns
+        -------
+        ndarray of shape (n, n_clusters)
+        """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
             return pairwise_distances(X, self.cluster_centers_, metric=self.metric)
 
     def predict(self, X: ArrayLike) -> Ints:
-        """The nearest centre of each matrix."""
+        """Find the nearest centre of each matrix.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, d, d)
+            SPD matrices.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         return np.asarray(np.argmin(self.transform(X), axis=1))
 
     def score(self, X: ArrayLike, y: object = None) -> float:

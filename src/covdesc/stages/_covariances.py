@@ -17,9 +17,24 @@ from covdesc.stages._base import NonTabularEstimator
 
 
 class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
-    """The region covariances of a recipe: an array of shape (n, d, d) for each picture or clip.
+    """Extract the region covariances of a recipe from pictures or clips.
 
-    It learns nothing. It holds all its output in memory, which `Classifier` never does.
+    It learns nothing. Unlike `covdesc.Classifier`, it holds all the covariances in memory.
+
+    Parameters
+    ----------
+    recipe : str, default "evlad"
+        One of ``covdesc recipes`` whose covariances are all of one size.
+    settings : dict, optional
+        Changes to the recipe's settings.
+    n_jobs : int, optional
+        The most threads to use.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> Covariances("tsai").transform([data.brick()])[0].shape
+    (1, 7, 7)
     """
 
     def __init__(
@@ -39,10 +54,27 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
+        """Check the recipe and its settings, and return this transformer."""
         make_recipe(self.recipe, self.settings)
         return self
 
     def transform(self, X: Iterable[Any]) -> list[Floats]:
+        """Extract each item's covariances.
+
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+
+        Returns
+        -------
+        list of ndarray of shape (n_regions, d, d)
+
+        Raises
+        ------
+        MediaError
+            At the first item that cannot be read.
+        """
         recipe, items = make_recipe(self.recipe, self.settings), listed_items(X)
         if recipe.features.mixes_sizes:
             raise InputError(

@@ -54,7 +54,24 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         self.random_state = random_state
 
     def fit(self, X: Sequence[ArrayLike], y: object = None) -> Self:
-        """Learn `codebook_` from at most `samples` matrices, an equal share from each set."""
+        """Learn the codebook from an equal share of each set.
+
+        Parameters
+        ----------
+        X : sequence of array_like of shape (n_i, d, d)
+            A set of SPD matrices for each item.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        MatrixError
+            If a matrix is not finite, symmetric and positive definite.
+        """
         given = {name: value for name, value in self.get_params().items() if value is not None}
         encoder: Encoder = make_stage(stage_class("encoder", self._kind), given)
         if not len(X):
@@ -67,7 +84,18 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         return self
 
     def transform(self, X: Sequence[ArrayLike]) -> Floats:
-        """A float32 row of unit length for each set."""
+        """Encode each set as one vector.
+
+        Parameters
+        ----------
+        X : sequence of array_like of shape (n_i, d, d)
+            A set of SPD matrices for each item.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features)
+            Rows of unit length, in float32.
+        """
         check_is_fitted(self)
         with limit_threads(self.n_jobs), serial_blas:
             coder = self._encoder.coder({"codebook": self.codebook_})
@@ -81,24 +109,173 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
 
 
 class EVLAD(_CodebookEstimator):
-    """Faraki's E-VLAD: assignment under `metric` (Stein's by default), residuals of logarithms."""
+    r"""Encode sets of SPD matrices by extrinsic VLAD.
+
+    Matrices are assigned under Stein's metric by default. Each codeword C sums
+    :math:`\log X - \log C` over its matrices X. Power and L2 normalisation follow.
+
+    Parameters
+    ----------
+    codewords : int, default 16
+        The size of the codebook.
+    metric : str, optional
+        The metric of k-means and of the assignment to codewords.
+    samples : int, default 20000
+        The most matrices that the codebook learns from.
+    rounds : int, default 10
+        Iterations of k-means.
+    start : {"random", "k-means++"}, default "random"
+        How k-means starts.
+    n_jobs : int, optional
+        The most threads to use.
+    random_state : int or None, default 0
+        The seed of all sampling.
+
+    Attributes
+    ----------
+    codebook_ : ndarray of shape (codewords, d, d)
+        The codewords.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
+    Examples
+    --------
+    >>> signals = np.random.default_rng(0).standard_normal((4, 30, 3, 50))
+    >>> sets = list(signals @ signals.mT / 50)
+    >>> EVLAD(2).fit_transform(sets).shape
+    (4, 12)
+    """
 
     _kind = "evlad"
 
 
 class LogEuclideanVLAD(_CodebookEstimator):
-    """VLAD on the matrix logarithms."""
+    """Encode sets of SPD matrices by ordinary VLAD on their logarithms.
+
+    This is `EVLAD` with "logeuclid" as the default metric.
+
+    Parameters
+    ----------
+    codewords : int, default 16
+        The size of the codebook.
+    metric : str, optional
+        The metric of k-means and of the assignment to codewords.
+    samples : int, default 20000
+        The most matrices that the codebook learns from.
+    rounds : int, default 10
+        Iterations of k-means.
+    start : {"random", "k-means++"}, default "random"
+        How k-means starts.
+    n_jobs : int, optional
+        The most threads to use.
+    random_state : int or None, default 0
+        The seed of all sampling.
+
+    Attributes
+    ----------
+    codebook_ : ndarray of shape (codewords, d, d)
+        The codewords.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
+    Examples
+    --------
+    >>> signals = np.random.default_rng(0).standard_normal((4, 30, 3, 50))
+    >>> sets = list(signals @ signals.mT / 50)
+    >>> LogEuclideanVLAD(2).fit_transform(sets).shape
+    (4, 12)
+    """
 
     _kind = "vlad-le"
 
 
 class IntrinsicVLAD(_CodebookEstimator):
-    """VLAD with each residual in the tangent space of its own codeword."""
+    r"""Encode sets of SPD matrices by VLAD in each codeword's own tangent space.
+
+    This is `EVLAD` with the residuals :math:`\log(C^{-1/2} X C^{-1/2})`.
+
+    Parameters
+    ----------
+    codewords : int, default 16
+        The size of the codebook.
+    metric : str, optional
+        The metric of k-means and of the assignment to codewords.
+    samples : int, default 20000
+        The most matrices that the codebook learns from.
+    rounds : int, default 10
+        Iterations of k-means.
+    start : {"random", "k-means++"}, default "random"
+        How k-means starts.
+    n_jobs : int, optional
+        The most threads to use.
+    random_state : int or None, default 0
+        The seed of all sampling.
+
+    Attributes
+    ----------
+    codebook_ : ndarray of shape (codewords, d, d)
+        The codewords.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
+    Examples
+    --------
+    >>> signals = np.random.default_rng(0).standard_normal((4, 30, 3, 50))
+    >>> sets = list(signals @ signals.mT / 50)
+    >>> IntrinsicVLAD(2).fit_transform(sets).shape
+    (4, 12)
+    """
 
     _kind = "rvlad"
 
 
 class BagOfWords(_CodebookEstimator):
-    """How often each codeword is the nearest under `metric` (Stein's by default)."""
+    """Encode sets of SPD matrices by how often each codeword is the nearest.
+
+    The metric is Stein's by default, and the histogram is L2 normalised.
+
+    Parameters
+    ----------
+    codewords : int, default 16
+        The size of the codebook.
+    metric : str, optional
+        The metric of k-means and of the assignment to codewords.
+    samples : int, default 20000
+        The most matrices that the codebook learns from.
+    rounds : int, default 10
+        Iterations of k-means.
+    start : {"random", "k-means++"}, default "random"
+        How k-means starts.
+    n_jobs : int, optional
+        The most threads to use.
+    random_state : int or None, default 0
+        The seed of all sampling.
+
+    Attributes
+    ----------
+    codebook_ : ndarray of shape (codewords, d, d)
+        The codewords.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
+    Examples
+    --------
+    >>> signals = np.random.default_rng(0).standard_normal((4, 30, 3, 50))
+    >>> sets = list(signals @ signals.mT / 50)
+    >>> BagOfWords(2).fit_transform(sets).shape
+    (4, 2)
+    """
 
     _kind = "rbow"

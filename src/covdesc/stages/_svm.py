@@ -25,11 +25,41 @@ from covdesc.spd.packed import Matrices, vectorised
 
 
 class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A support vector machine that chooses `C` and `gamma` where they are None, and calibrates.
+    """A support vector machine that tunes itself and gives calibrated probabilities.
 
-    The kernels "linear", "poly" and "rbf" take rows of numbers. "logeuclid" and "stein" take SPD
-    matrices, of shape (n, d, d) or (n, regions, d, d). Classes weigh equally, and the predicted
-    label is always the most probable. `fit` sets `classes_`, `C_` and `gamma_`.
+    Classes weigh equally. Past 5,000 items, it fits kernel ridge regression on 2,500 landmarks.
+
+    Parameters
+    ----------
+    kernel : {"linear", "poly", "rbf", "logeuclid", "stein"}, default "linear"
+        The last two take SPD matrices, and are Gaussian in that distance.
+    C, gamma : float, optional
+        The cost of a margin error, and the kernel's scale. By default, cross-validated.
+    degree : int, default 3
+        Of the kernel "poly".
+    scaling : {"none", "minmax", "standard", "soft"}, default "none"
+        How each feature is scaled. "soft" divides it by the root of its standard deviation.
+    pairwise : bool, optional
+        One against one, instead of one against the rest. By default, for short linear problems.
+    inner_folds : int, default 5
+        The folds that choose `C` and `gamma`, and calibrate.
+    n_jobs : int, optional
+        The most threads to use.
+    random_state : int or None, default 0
+        The seed of all sampling.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    C_, gamma_ : float
+        The values that were used.
+
+    Examples
+    --------
+    >>> X = np.array([1, 1.2, 1.4, 8, 9, 10])[:, None, None] * np.eye(3)
+    >>> CalibratedSVM("stein").fit(X, [0, 0, 0, 1, 1, 1]).predict([7 * np.eye(3)])
+    array([1])
     """
 
     def __init__(
@@ -67,7 +97,21 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Descriptors(vectors.reshape(matrices.shape[0], -1), parts)
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Items of one group stay together in the folds."""
+        """Tune, train and calibrate.
+
+        Parameters
+        ----------
+        X : array_like
+            Of shape (n, n_features) or, for the matrix kernels, (n, d, d) or (n, regions, d, d).
+        y : array_like of shape (n,)
+            A class for each item.
+        groups : array_like of shape (n,), optional
+            Items of one group stay together in the folds.
+
+        Returns
+        -------
+        self
+        """
         head = make_stage(Svm, self.get_params())
         labels = validate_data(self, y=y)
         check_classification_targets(labels)
@@ -90,10 +134,32 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
+        """Estimate class probabilities.
+
+        Parameters
+        ----------
+        X : array_like
+            Of shape (n, n_features) or, for the matrix kernels, (n, d, d) or (n, regions, d, d).
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+        """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
             return self._svm.probabilities(self._descriptors(X, self._head, reset=False))
 
     def predict(self, X: ArrayLike) -> Array:
+        """Predict the most probable labels.
+
+        Parameters
+        ----------
+        X : array_like
+            Of shape (n, n_features) or, for the matrix kernels, (n, d, d) or (n, regions, d, d).
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])

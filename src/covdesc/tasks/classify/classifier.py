@@ -25,17 +25,46 @@ from covdesc.tasks.classify.training import train
 
 
 class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Learns to label pictures or clips, given as paths, Pillow images or arrays.
+    """Classify pictures or clips by their covariance descriptors.
 
-    - `recipe` names one of `covdesc recipes`; "auto" suits the kind of media.
-    - `settings` changes some of the recipe's settings.
-    - `skip_bad` has `fit` leave out unreadable items, instead of listing them in an error.
-    - `good` names the class that passes inspection. The model then holds the threshold that lets
-      at most `miss_rate` of the other specimens pass. Novel, blank and unreadable items fail.
-    - `n_jobs` bounds the threads, `cache` is a folder that keeps descriptors, and `scheduler` is a
-      Dask client or address. None of these changes a result.
+    Parameters
+    ----------
+    recipe : str, default "auto"
+        One of ``covdesc recipes``. "auto" is "texture" for pictures and "video" for clips.
+    settings : dict, optional
+        Changes to the recipe's settings.
+    skip_bad : bool, default False
+        Whether `fit` leaves out unreadable items, instead of listing them in an error.
+    good : label, optional
+        The class that passes inspection. Novel, blank and unreadable items always fail.
+    miss_rate : float, default 0.05
+        With `good`, the share of defective specimens that may pass.
+    n_jobs : int, optional
+        The most threads to use. By default, all usable cores.
+    cache : path, optional
+        A folder that keeps descriptors between runs.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster that reads and describes the items.
+    random_state : int or None, default 0
+        The seed of sampling and of the folds.
 
-    After `fit` it has `classes_`, and in `settings_` every setting as it was resolved.
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    settings_ : dict
+        Every setting, with the values that training chose.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> model = covdesc.Classifier().fit(tiles, labels)
+    >>> model.predict([data.grass()[300:396, :96]]).tolist()
+    ['grass']
     """
 
     def __init__(
@@ -91,7 +120,28 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self
 
     def fit(self, X: Iterable[Any], y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Train. Items of one group stay together in the folds that choose C and calibrate."""
+        """Train on labelled items.
+
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+        y : array_like of shape (n,)
+            A class for each item.
+        groups : array_like of shape (n,), optional
+            The specimen that each item shows. The folds that tune and calibrate keep each whole.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        MediaError
+            If items cannot be read, unless `skip_bad` is set. It lists them all.
+        InputError
+            If a setting is invalid, or the labels are missing, continuous or all alike.
+        """
         recipe, data = recipe_and_data(
             self.recipe, self.settings, Dataset.of(listed_items(X), y, groups)
         )
@@ -107,26 +157,82 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
 
     def iter_predict(self, X: Iterable[Any], *, every: float | None = None) -> Iterator[Prediction]:
-        """Stream a `Prediction` for each item. One that cannot be read has its `error` set.
+        """Stream predictions, in order and in bounded memory.
 
-        With `every`, a clip gets one for each stretch of so many seconds.
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+        every : float, optional
+            Split each clip into segments of so many seconds, and predict each.
+
+        Returns
+        -------
+        iterator of Prediction
+            An item that cannot be read gets one with its `error` set.
         """
         check_is_fitted(self)
         return self._resources().behind(self.model_.predictions(as_items(X), every, in_rounds=True))
 
     def predict_proba(self, X: Iterable[Any]) -> Floats:
-        """Probabilities in the order of `classes_`, calibrated as if all were equally common."""
+        """Estimate class probabilities, calibrated as if all classes were equally common.
+
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            In the order of `classes_`.
+
+        Raises
+        ------
+        MediaError
+            At the first item that cannot be read.
+        """
         check_is_fitted(self)
         with self._resources().in_use():
             return self.model_.probabilities(listed_items(X))
 
     def predict(self, X: Iterable[Any]) -> Array:
-        """The most probable label of each item."""
+        """Predict the most probable label of each item.
+
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+
+        Raises
+        ------
+        MediaError
+            At the first item that cannot be read.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def transform(self, X: Iterable[Any]) -> Floats:
-        """The descriptor of each item, as a row."""
+        """Extract the descriptor of each item, before the SVM's scaling.
+
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features)
+
+        Raises
+        ------
+        MediaError
+            At the first item that cannot be read.
+        """
         check_is_fitted(self)
         with self._resources().in_use():
             return self.model_.describer.all(listed_items(X)).values
@@ -134,29 +240,81 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def map(
         self, picture: Any, *, window: int | None = None, scale: float | None = None
     ) -> LabelMap:
-        """Which class is where in a picture that holds several.
+        """Label each pixel of a picture that shows several materials.
 
-        The picture is first resized by `scale`, by default as the training pictures were. A larger
-        `window`, in the picture's own pixels, gives surer answers and rounder borders.
+        Parameters
+        ----------
+        picture : path, PIL.Image.Image or ndarray
+            The picture to label.
+        window : int, optional
+            In the picture's pixels. A larger one gives surer labels and rounder borders.
+        scale : float, optional
+            The factor by which to resize the picture. By default, that of the training pictures.
+
+        Returns
+        -------
+        LabelMap
+
+        Raises
+        ------
+        InputError
+            If the model is not one of pictures, or the picture holds over 2,500 windows.
         """
         check_is_fitted(self)
         with self._resources().in_use():
             return map_picture(self.model_, listed_items([picture])[0], window, scale)
 
     def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file. An older one at `path` stays whole until the new one is.
+        """Write the model file. An older one stays whole until the new one is.
 
-        Any other file at `path` is replaced only with `force`.
+        Parameters
+        ----------
+        path : path
+            The file to write.
+        force : bool, default False
+            Whether to replace a file that is not an earlier output of this kind.
+
+        Raises
+        ------
+        OutputError
+            If the file cannot be written, or would replace another kind of file.
         """
         check_is_fitted(self)
         save_model(self.model_, path, force)
 
 
 def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Classifier:
-    """The `Classifier` in a model file. Loading runs no code from the file.
+    """Load a saved model. This runs no code from the file.
 
-    `settings` says how to read items ("page", "bits", "black", "white"), gives a model's feature
-    "function" again, or moves its "backbone" or "device".
+    Parameters
+    ----------
+    path : path
+        A file from `Classifier.save` or ``covdesc train``, of this or any earlier release.
+    settings : dict, optional
+        How to read items ("page", "bits", "black", "white"), the model's feature "function", or
+        another place for its "backbone" or "device".
+
+    Returns
+    -------
+    Classifier
+
+    Raises
+    ------
+    ModelFileError
+        If the file is missing, damaged, not a model, or from a newer release.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     covdesc.Classifier().fit(tiles, labels).save(f"{folder}/a.covdesc")
+    ...     covdesc.load(f"{folder}/a.covdesc").classes_.tolist()
+    ['brick', 'grass']
     """
     model = load_model(path, settings)
     recipe, rule = model.recipe, model.summary.inspection

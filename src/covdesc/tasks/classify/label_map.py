@@ -42,14 +42,41 @@ _LARGEST_REGION = 2
 
 @dataclass(frozen=True)
 class LabelMap:
-    """`labels` has the picture's height and width, and indexes `classes`."""
+    """A class for each pixel, from `Classifier.map`.
+
+    Attributes
+    ----------
+    labels : ndarray of shape (height, width)
+        Indices into `classes`.
+    classes : ndarray of shape (n_classes,)
+        The model's labels.
+    picture : ndarray of shape (height, width, 3)
+        The picture as it was read.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> found = covdesc.Classifier().fit(tiles, labels).map(np.hstack([tiles[0], tiles[5]]))
+    >>> found.classes[found.labels[48, [20, 170]]].tolist()
+    ['brick', 'grass']
+    """
 
     labels: Ints
     classes: Array
     picture: Floats
 
     def shares(self) -> dict[object, float]:
-        """The share of the picture that each class covers, largest first, where it is not 0."""
+        """Compute the area fraction of each class that is present.
+
+        Returns
+        -------
+        dict
+            From label to fraction, the largest first.
+        """
         counts = np.bincount(self.labels.ravel()) / self.labels.size
         return {self.classes.item(k): float(counts[k]) for k in np.argsort(-counts) if counts[k]}
 

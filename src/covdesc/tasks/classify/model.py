@@ -38,15 +38,40 @@ class Summary(Struct, frozen=True):
 
 @dataclass(frozen=True)
 class Prediction:
-    """The answer for one item.
+    """The prediction for one item, from `Classifier.iter_predict`.
 
-    - `label` is the most probable class. `probabilities` has every class, most probable first.
-    - `novelty` is above 1, and `novel` true, where the item is unlike all the training items.
-    - `passed` is set if the model has a good class. Where it is false, `reason` says why:
-      "unreadable", "blank", "novel", "defect" (another class is more probable) or "uncertain"
-      (the good class is the most probable, but not enough).
-    - `start` and `end` are seconds, where the answer is for a stretch of a clip.
-    - `error` says why the item could not be read; the other answers are then None or empty.
+    Attributes
+    ----------
+    path : str
+        The item's path as given, or its position.
+    label : label or None
+        The most probable class.
+    probability : float or None
+        That of `label`.
+    probabilities : dict
+        Every class's probability, the most probable first.
+    novelty : float or None
+        Above 1 where the item is unlike all the training items.
+    passed : bool or None
+        The verdict, if the model has a good class.
+    start, end : float or None
+        In seconds, if this is for a segment of a clip.
+    error : str or None
+        Why the item could not be read. It then has no label or probabilities.
+    reason : {"unreadable", "blank", "novel", "defect", "uncertain"} or None
+        Why it failed. "defect" means that another class is more probable than the good one, and
+        "uncertain" that the good one is not probable enough.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> model = covdesc.Classifier(good="brick", miss_rate=0.2).fit(tiles, labels)
+    >>> [(found.passed, found.reason) for found in model.iter_predict([0 * tiles[0]])]
+    [(False, 'blank')]
     """
 
     path: str
@@ -62,6 +87,7 @@ class Prediction:
 
     @property
     def novel(self) -> bool | None:
+        """Whether `novelty` is above 1."""
         return None if self.novelty is None else self.novelty > 1
 
 

@@ -30,7 +30,15 @@ _FLAT = 0.5 / 255
 
 @dataclass(frozen=True)
 class Detection:
-    """A box in the scene as displayed, counted from 0. A smaller distance is a better match."""
+    """A match of a template in a scene.
+
+    Attributes
+    ----------
+    x, y, width, height : int
+        The box in the scene as displayed, counted from 0.
+    distance : float
+        The affine-invariant distance between the covariances. Smaller is better.
+    """
 
     x: int
     y: int
@@ -47,20 +55,49 @@ def _pixels(reader: Pictures, source: Source, role: str) -> tuple[Array, str]:
 
 
 class Detector:
-    """A template made ready for any number of scenes.
+    """Find one template in any number of scenes, by region covariance.
 
-    By default `find` answers "is it here?": the list is empty unless something is close enough.
+    With neither `top` nor `threshold`, only convincing matches are reported.
 
-    - `box` (x, y, width, height) cuts the template out of a larger picture.
-    - `top` asks for the best few however far they are; `threshold` for all within a distance.
-    - `scales` are the template's sizes to try: by default nine, 15% apart, around 1.
-    - `stride` is the step between windows. By default it suits their size, and the best are then
-      moved to the exact pixel.
-    - `rerank` judges the best 1000 windows again on the whole and its four halves, as Tuzel does.
-    - `overlap` is how much of the smaller of two matches may lie in the other.
-    - `channels` is "robust", or the papers' plain ones: "tsai", or "tuzel" with x and y.
-    - `settings` says how to read the pictures: "page", "bits", "black" and "white", as for
-      `read_image`. Scenes are taken to have the depth and range of the template's picture.
+    Parameters
+    ----------
+    template : path, PIL.Image.Image or ndarray
+        What to find.
+    box : array_like of shape (4,), optional
+        The x, y, width and height at which to cut the template from a larger picture.
+    threshold : float, optional
+        Report all matches within this distance.
+    top : int, optional
+        Report the best so many, however far they are.
+    scales : sequence of float, optional
+        The template's sizes to try. By default nine, 15% apart, around 1.
+    stride : int, optional
+        Pixels between windows. By default it suits their size, and the best are refined to a pixel.
+    rerank : bool, default True
+        Whether to score the best 1000 windows again, on the whole and its four halves.
+    overlap : float, default 0.3
+        For non-maximum suppression: how much of the smaller of two matches may lie in the other.
+    channels : {"robust", "tuzel", "tsai"}, default "robust"
+        The features of each pixel.
+    settings : dict, optional
+        As for `read_image`. Scenes are taken to have the depth and range of the template's picture.
+
+    Raises
+    ------
+    InputError
+        If an option is invalid, or the template is flat, tiny or unreadable.
+
+    References
+    ----------
+    Tuzel, Porikli and Meer (2006), Region Covariance: A Fast Descriptor for Detection and
+    Classification.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> detector = Detector(data.camera(), box=(180, 80, 90, 90), top=1)
+    >>> [(match.x, match.y) for match in detector.find(data.camera()[50:])]
+    [(180, 30)]
     """
 
     def __init__(
@@ -123,7 +160,23 @@ class Detector:
         return [self._templates[scale] for scale in scales]
 
     def find(self, scene: Source) -> list[Detection]:
-        """The matches in one scene, best first."""
+        """Search one scene.
+
+        Parameters
+        ----------
+        scene : path, PIL.Image.Image or ndarray
+            The picture to search.
+
+        Returns
+        -------
+        list of Detection
+            The best first.
+
+        Raises
+        ------
+        InputError
+            If the scene is unreadable, or smaller than the template at every scale.
+        """
         picture = self.read(scene)
         with serial_blas:
             templates, boxes, distances = self._fitting(picture), [], []
@@ -138,9 +191,19 @@ class Detector:
         return [Detection(*box[row].tolist(), float(distance[row])) for row in kept]  # type: ignore[call-arg]
 
     def distance_map(self, scene: Source, *, match: Detection | None = None) -> Floats:
-        """The whole-window distance by the window's centre, at the size of `match` or the template.
+        """Compute the template's distance to the window centred on each point.
 
-        The map covers the scene at a stride that keeps it near 400 across, with NaN round the edge.
+        Parameters
+        ----------
+        scene : path, PIL.Image.Image or ndarray
+            The picture to search.
+        match : Detection, optional
+            Use windows of its size. By default, of the template's.
+
+        Returns
+        -------
+        ndarray of shape (rows, columns)
+            It covers the scene in at most 400 steps a side, with NaN round the edge.
         """
         picture = self.read(scene)
         wanted = (match.height, match.width) if match else self.picture.shape[:2]
@@ -170,8 +233,25 @@ def _cut_template(picture: Floats, box: ArrayLike | None) -> Floats:
 
 
 def detect(template: Source, scene: Source, **options: Any) -> list[Detection]:
-    """Find a template in a scene, with the options of `Detector`. The best match is first.
+    """Find a template in a scene.
 
-    Both are paths, Pillow images or arrays. By default the list is empty unless it is there.
+    Parameters
+    ----------
+    template, scene : path, PIL.Image.Image or ndarray
+        What to find, and where.
+    **options
+        Those of `Detector`.
+
+    Returns
+    -------
+    list of Detection
+        The best first. By default it is empty unless there is a convincing match.
+
+    Examples
+    --------
+    >>> from skimage import data
+    >>> match = detect(data.camera()[80:170, 180:270], data.camera())[0]
+    >>> match.x, match.y
+    (180, 80)
     """
     return Detector(template, **options).find(scene)
