@@ -64,7 +64,7 @@ def predict(
     paths: options.Paths,
     top: Annotated[int, Option(min=1, metavar="K", help="Give the K most probable labels.")] = 1,
     every: Annotated[
-        float | None, Option(metavar="SECONDS", help="Answer for each stretch of a clip.")
+        float | None, Option(metavar="SECONDS", help="Answer for each segment of a clip.")
     ] = None,
     json: options.Json = False,
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,

@@ -141,7 +141,7 @@ class Clips(Reader, frozen=True):
             )
 
     def segments(self, source: Source, seconds: float) -> Iterator[ClipSegment]:
-        """Consecutive stretches, each to be read in turn. A short rest joins the last."""
+        """Consecutive segments, each to be read in turn. A short remainder joins the last."""
         frames, rate = self.read(source), self.rate or _USUAL_RATE
         ahead = deque(islice(frames, LEAST_FRAMES))
 

@@ -234,7 +234,7 @@ class Pictures(PictureFiles, frozen=True):
 
 
 def thumbnail_of(pixels: Array) -> tuple[Array, Arrays]:
-    """A small grey picture, and as a fact the "tint": each channel's share of the light."""
+    """A small grey picture, and the statistic "tint": each channel's share of the intensity."""
     small = resize(pixels, THUMBNAIL, THUMBNAIL).clip(0)
     grey, light = np.einsum("yxc->yx", small), np.einsum("yxc->c", small)
     statistics = {"tint": light / light.sum()} if len(light) == 3 and light.any() else {}

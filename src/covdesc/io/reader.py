@@ -13,7 +13,7 @@ from covdesc.io.sources import Kind, Source
 
 @dataclass(frozen=True)
 class ItemInfo:
-    """What one look at an item shows."""
+    """What is known of an item before it is described."""
 
     digest: bytes
     """Of its content as displayed, whatever the file's name or metadata."""
@@ -22,7 +22,7 @@ class ItemInfo:
     shape: tuple[int, ...]
     """Height and width."""
     statistics: Arrays
-    """What the reader settles its open settings by."""
+    """What the reader resolves its automatic settings from."""
 
     def as_arrays(self) -> Arrays:
         own = {"digest": np.frombuffer(self.digest, np.uint8), "shape": np.array(self.shape)}
@@ -52,7 +52,7 @@ class Reader(Stage, frozen=True):
         raise NotImplementedError
 
     def resolve(self, infos: Sequence[ItemInfo]) -> Self:
-        """This reader, with the settings that were left open chosen to suit a training set."""
+        """This reader, with its automatic settings chosen to suit a training set."""
         return self
 
     def reduction(self, shape: tuple[int, ...]) -> float:

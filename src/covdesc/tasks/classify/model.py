@@ -157,9 +157,9 @@ class Model:
 
     def _along(self, reader: Clips, seconds: float, item: Item) -> Iterator[Prediction]:
         try:
-            for stretch in reader.segments(item.source, seconds):
-                (answer,) = self._answers([item], [self.describer.of_media(stretch)])
-                yield replace(answer, start=stretch.start, end=stretch.end)
+            for segment in reader.segments(item.source, seconds):
+                (answer,) = self._answers([item], [self.describer.of_media(segment)])
+                yield replace(answer, start=segment.start, end=segment.end)
         except MediaError as error:
             yield from self._answers([item], [item.fault(error)])
 
