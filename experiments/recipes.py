@@ -9,8 +9,8 @@ import tempfile
 from covdesc._runtime.resources import Resources
 from covdesc.data.index import index_dataset
 from covdesc.extraction.catalogue import PRESETS
+from covdesc.extraction.describing import learn_describer
 from covdesc.extraction.recipe import make_recipe
-from covdesc.tasks.classify.training import learn_describer
 from experiments import baselines
 from experiments.common import available, print_row, spread
 

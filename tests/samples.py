@@ -1,9 +1,10 @@
-"""Small made-up pictures and clips, the same on every run."""
+"""Small pictures and clips, made up or cut from photographs, the same on every run."""
 
 import av
 import numpy as np
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from skimage import data
 
 GRAINS = {"fine": (0.6, 0.6), "coarse": (2.5, 2.5), "streaked": (0.6, 5.0)}
 
@@ -18,6 +19,24 @@ def surface(label, seed, shape=(48, 56)):
 def surfaces(each, start=0, labels=tuple(GRAINS)):
     pairs = [(surface(label, start + i), label) for label in labels for i in range(each)]
     return [picture for picture, _ in pairs], np.array([label for _, label in pairs])
+
+
+def photographs(each, start=0, side=96):
+    """Tiles of scikit-image's brick, grass and gravel that do not overlap."""
+    names, across = ("brick", "grass", "gravel"), 512 // side
+    corners = [side * np.array(divmod(start + i, across)) for i in range(each)]
+    tiles = [
+        getattr(data, name)()[y : y + side, x : x + side] for name in names for y, x in corners
+    ]
+    return tiles, np.repeat(names, each)
+
+
+def rotated(path, angle):
+    """The central square of a picture file that any rotation leaves whole."""
+    with Image.open(path) as image:
+        half, x, y = min(image.size) // 3, image.width // 2, image.height // 2
+        turned = image.rotate(angle, Image.Resampling.BICUBIC)
+    return np.asarray(turned.crop((x - half, y - half, x + half, y + half)))
 
 
 def write_surfaces(root, each=6, start=0, suffix=".png"):

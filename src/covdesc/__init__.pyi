@@ -14,17 +14,18 @@ from ._runtime.pool import limit_threads as limit_threads
 from ._runtime.progress import show_progress as show_progress
 from .data.items import Dataset as Dataset
 from .data.loading import read_dataset as read_dataset
-from .evaluation.entry import evaluate as evaluate
-from .evaluation.scores import Evaluation as Evaluation
+from .extraction.extractor import Extractor as Extractor
 from .io.pictures import read_image as read_image
 from .regions.integral import IntegralImages as IntegralImages
 from .stages import SPDKMeans as SPDKMeans
 from .tasks.classify.classifier import Classifier as Classifier
-from .tasks.classify.classifier import load as load
-from .tasks.classify.label_map import LabelMap as LabelMap
 from .tasks.classify.model import Prediction as Prediction
+from .tasks.classify.scores import Evaluation as Evaluation
 from .tasks.detect.detector import Detection as Detection
 from .tasks.detect.detector import Detector as Detector
 from .tasks.detect.detector import detect as detect
+from .tasks.entry import evaluate as evaluate
+from .tasks.entry import load as load
+from .tasks.label_map import LabelMap as LabelMap
 
 __version__: str

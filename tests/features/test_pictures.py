@@ -12,6 +12,7 @@ from covdesc.features import base
 from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
 from covdesc.features.filters import correlate
+from covdesc.features.matching import Robust, Tuzel
 from covdesc.features.oriented import _derivative_taps, _pooling_taps, pooled_responses
 from covdesc.features.saliency import blob_peaks
 from covdesc.features.sift import Sift
@@ -23,7 +24,7 @@ sides = st.integers(1, 70)
 
 
 def whole(features, picture):
-    return [np.concatenate(list(m.slabs))[..., : m.dim] for m in features.maps(picture)]
+    return [np.concatenate(list(m.slabs))[..., : m.dim] for m in features.feature_maps(picture)]
 
 
 def noise(*shape):
@@ -102,7 +103,26 @@ def test_texture_parts_have_the_symmetry_that_they_claim(model_file, move, keeps
     before, after = (describer.of_media(covdesc.read_image(p)) for p in (picture, move(picture)))
     for name, columns in zip(before.parts, before.columns(), strict=True):
         same = np.allclose(before.values[:, columns], after.values[:, columns], atol=0.03)
-        assert same == (keeps_upright or "upright" not in name), name
+        assert same == (keeps_upright or name.view != "upright"), name
+
+
+@pytest.mark.parametrize(
+    "features",
+    [Basic(), Appearance(), Sift(), Texture(least_side=192), Robust(), Tuzel()],
+    ids=repr,
+)
+def test_a_spot_is_where_the_grid_says(features):
+    picture = np.zeros((101, 150, 3), np.float32)
+    spotted = picture.copy()
+    spotted[60:66, 40:46] = 1
+    for plain, marked in zip(*map(features.feature_maps, (picture, spotted)), strict=True):
+        change = abs(marked.dense() - plain.dense())[..., : marked.dim].sum(axis=2)
+        rows, columns = np.indices(change.shape).reshape(2, -1)
+        cells = marked.grid.in_pixels(np.column_stack([columns, rows, np.ones((len(rows), 2))]))
+        centres = cells[:, :2] + cells[:, 2:] / 2
+        inside = ((centres > 0) & (centres < (150, 101))).all(axis=1)
+        found = np.average(centres, axis=0, weights=change.ravel() ** 4 * inside)
+        assert_allclose(found, (43, 63), atol=max(marked.grid.stride) / 2)
 
 
 def test_a_small_crop_is_taken_for_the_surface_that_it_was_cut_from():
@@ -130,7 +150,7 @@ def test_colour_gradients_match_scipy(height, width):
 @given(sides, sides)
 def test_texture_channels_match_their_twin(height, width):
     picture = noise(height, width, 3)
-    found = np.concatenate(list(next(Texture().maps(picture)).slabs))
+    found = np.concatenate(list(next(Texture().feature_maps(picture)).slabs))
     ((responses, gradients),) = pooled_responses(picture, (4,))
     level = responses.mean(axis=2, keepdims=True) + 0.01
     shares = np.sqrt(0.05 * responses / level + 1e-5)

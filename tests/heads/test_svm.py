@@ -7,12 +7,11 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 from covdesc import CovdescError, spd
-from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.descriptors import Descriptors, Part
 from covdesc.encoding.store import DescriptorStore
 from covdesc.heads import search, smo
+from covdesc.heads.base import TrainingSet
 from covdesc.heads.calibration import calibrate, softmax
-from covdesc.heads.fitted_svm import FittedSVM
-from covdesc.heads.fitting import fit_head
 from covdesc.heads.scoring import Scorer
 from covdesc.heads.svm import Svm
 from covdesc.stages import CalibratedSVM
@@ -83,28 +82,26 @@ def test_stein_exponents_are_only_those_where_the_kernel_is_definite():
 @pytest.mark.parametrize(("kernel", "least"), [("rbf", 0.96), ("linear", 0.9)])
 def test_the_solver_for_many_items_keeps_only_its_landmarks(kernel, least):
     x, y = load_digits(return_X_y=True)
-    digits, training = Descriptors(x, {"all": 64}), np.arange(len(y)) % 4 > 0
+    digits, training = Descriptors(x, {Part("all"): 64}), np.arange(len(y)) % 4 > 0
     head = Svm(kernel=kernel, scaling="soft", landmarks=300, pairwise=True)
-    fit = fit_head(
-        head, DescriptorStore.of(digits)[training], y[training], np.flatnonzero(training), 0
-    )
+    store = DescriptorStore.of(digits)
+    fit = head.fit(TrainingSet(store[training], y[training], np.flatnonzero(training)), 0)
     assert len(fit.arrays["points"]) <= 300
-    predicted = (
-        FittedSVM(fit.settings, fit.arrays, 10)
-        .probabilities(DescriptorStore.of(digits)[~training].loaded())
-        .argmax(axis=1)
-    )
+    assert type(fit.head).__name__ == "KernelRidge"
+    answers = fit.head.restore(fit.arrays, 10).answers(store[~training].loaded())
+    predicted = answers.probabilities.argmax(axis=1)
     assert balanced_accuracy_score(y[~training], predicted) > least
 
 
-def test_the_weighting_that_sees_the_signal_is_chosen():
+@pytest.mark.parametrize("scaling", ["soft", "none"])
+def test_the_weighting_that_sees_the_signal_is_chosen(scaling):
     y = np.arange(60) % 2
     x = np.random.default_rng(0).standard_normal((60, 12))
     x[:, 10:] += 4 * y[:, None]
-    parts = DescriptorStore.of(Descriptors(x, {"noise": 10, "signal": 2}))
-    fit = fit_head(
-        Svm(kernel="rbf", scaling="soft"), parts, y, np.arange(60), 0, [{"noise": 1}, {"signal": 1}]
-    )
+    noise, signal = Part("noise"), Part("signal")
+    parts = DescriptorStore.of(Descriptors(x, {noise: 10, signal: 2}))
+    data = TrainingSet(parts, y, np.arange(60), [{noise: 1}, {signal: 1}])
+    fit = Svm(kernel="rbf", scaling=scaling).fit(data, 0)
     assert fit.arrays["columns"].tolist() == [10, 11]
 
 

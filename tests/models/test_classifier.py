@@ -36,9 +36,9 @@ def test_each_recipe_learns_and_answers_alike_however_it_is_run(tmp_path, recipe
     for twin in again, covdesc.load(tmp_path / "m"), pickle.loads(pickle.dumps(model)):
         assert_array_equal(twin.predict_proba(tests[::-1])[::-1], probabilities)
     assert_array_equal(
-        model.model_.svm.probabilities(
+        model.model_.head.answers(
             model.model_.describer.all(list(covdesc.Dataset.of(tests, truth).items))
-        ),
+        ).probabilities,
         probabilities,
     )
 

@@ -10,7 +10,7 @@ from skimage import data
 import covdesc
 from covdesc import Classifier, Dataset
 from covdesc.evaluation.tradeoff import Rate, Tradeoff
-from covdesc.heads.fitted_svm import Answers
+from covdesc.heads.base import Answers
 from covdesc.tasks.classify.inspection import Inspection, threshold_for
 from tests import samples
 from tests.models import compatibility, test_storage

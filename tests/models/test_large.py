@@ -7,8 +7,9 @@ import pytest
 
 import covdesc
 from covdesc._runtime import spill
+from covdesc.encoding.descriptors import Part
 from covdesc.encoding.store import DescriptorStore
-from covdesc.heads.fitting import fit_head
+from covdesc.heads.base import TrainingSet
 from covdesc.heads.svm import Svm
 from covdesc.tasks.classify import model
 from tests import samples
@@ -29,16 +30,16 @@ def test_the_landmark_solver_never_holds_all_descriptors():
         return noise[rows % 999] + classes[rows, None].astype("f")
 
     store, head = (
-        DescriptorStore(fetch, np.arange(count), {"all": length}),
+        DescriptorStore(fetch, np.arange(count), {Part("all"): length}),
         Svm("rbf", landmarks=50),
     )
-    fit_head(head, store[:200], classes[:200], np.arange(200), 0)
+    head.fit(TrainingSet(store[:200], classes[:200], np.arange(200)), 0)
     tracemalloc.start()
     with covdesc.limit_threads(2):
-        fit = fit_head(head, store, classes, np.arange(count), 0)
+        fit = head.fit(TrainingSet(store, classes, np.arange(count)), 0)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert fit.trial.balanced_accuracy == 1
+    assert fit.balanced_accuracy == 1
     assert peak < count * length * 4 / 3
 
 

@@ -130,7 +130,7 @@ def test_foreign_and_newer_files_are_refused_by_name(tmp_path, model_file):
     assert not (tmp_path / "sprung").exists()
     for change in (
         lambda h, _: h.update(format=storage.FORMAT + 1),
-        lambda h, _: h["stages"]["features"].update(version=2),
+        lambda h, _: h["stages"][1].update(version=99),
     ):
         with pytest.raises(ModelFileError, match="newer covdesc"):
             covdesc.load(rewrite(model_file, path, change))

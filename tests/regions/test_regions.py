@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from covdesc import CovdescError, IntegralImages
-from covdesc.features.base import FeatureMap
+from covdesc.features.base import FeatureMap, SampleGrid
 from covdesc.regions.blocks import Blocks
 from covdesc.regions.moments import covariances
 from covdesc.regions.pyramid import Pyramid
@@ -26,7 +26,7 @@ def matrices(regions, values, slab=7, **options):
     features = FeatureMap(
         slabs, values.shape[-1] - options.get("weighted", 0), len(values), **options
     )
-    return Stack.joined(list(regions.stacks(features))).matrices()
+    return Stack.joined([batch.stack for batch in regions.covariances(features)]).matrices()
 
 
 @given(
@@ -55,6 +55,19 @@ def test_a_pyramid_has_the_whole_and_then_its_parts():
     ]
     assert_allclose(matrices(Pyramid(levels=3), values, slab=50), expected, atol=1e-5)
     assert len(matrices(Pyramid(levels=3), values[:1, :2])) == 21
+
+
+@given(
+    st.integers(4, 40), st.integers(4, 40), st.sampled_from([Blocks(block=5), Pyramid(levels=3)])
+)
+def test_each_covariance_is_that_of_its_box(height, width, regions):
+    values, grid = noise(height, width, 3), SampleGrid((10, 20), (2, 3))
+    slabs = [values[i : i + 7] for i in range(0, height, 7)]
+    for batch in regions.covariances(FeatureMap(slabs, 3, height, grid)):
+        in_samples = ((batch.boxes - (10, 20, 0, 0)) / (2, 3, 2, 3)).astype(int)
+        cuts = [values[y : y + h, x : x + w] for x, y, w, h in in_samples]
+        expected = [reference.covariance(cut, 1e-3, 1e-8) for cut in cuts]
+        assert_allclose(batch.stack.matrices(), expected, atol=2e-5)
 
 
 def test_weighted_maps_give_weighted_covariances():

@@ -2,6 +2,8 @@
 
 import math
 import threading
+import weakref
+from collections import defaultdict
 
 import numpy as np
 
@@ -10,20 +12,48 @@ from covdesc._types import Array
 
 _CACHE_LINE = 64
 _WORTH_ALIGNING = 1 << 12
+_RECYCLED_BYTES = range(1 << 16, 1 << 24)
+_MOST_IDLE_BYTES = 1 << 24
+"""For each size of buffer."""
 _thread = threading.local()
+_idle: defaultdict[int, list[memoryview]] = defaultdict(list)
 
-# glibc hands freed memory back to the system unless it has seen a block as large freed before.
-# Faulting those pages in again would take a third of the time of describing a picture.
-np.empty(30 << 20, np.uint8)
+
+def _new_buffer(size: int) -> memoryview:
+    room = np.empty(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :].data
+
+
+def _release(buffer: memoryview, size: int) -> None:
+    if len(_idle[size]) * size < _MOST_IDLE_BYTES:
+        _idle[size].append(buffer)
 
 
 def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
-    """Like `np.empty`, but large ones start on a cache line, so that no value straddles two."""
+    """Like `np.empty`, but large ones start on a cache line, so that no value straddles two.
+
+    Their memory is reused once the last view of it is dropped. The allocator would hand it back to
+    the system, and faulting it in again takes a third of the time of describing a picture.
+    """
     if (count := math.prod(shape)) < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
-    room: Array = np.empty(count + _CACHE_LINE, dtype)
-    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
-    return room[start : start + count].reshape(shape)
+    if (size := count * np.dtype(dtype).itemsize) not in _RECYCLED_BYTES:
+        return np.frombuffer(_new_buffer(size), dtype, count).reshape(shape)
+    size = 1 << (size - 1).bit_length()
+    try:
+        buffer = _idle[size].pop()
+    except IndexError:
+        buffer = _new_buffer(size)
+    flat: Array = np.frombuffer(buffer, dtype, count)
+    weakref.finalize(flat, _release, buffer, size).atexit = False
+    return flat.reshape(shape)
+
+
+def zeros(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
+    """`aligned`, and filled with 0."""
+    out = aligned(shape, dtype)
+    out.fill(0)
+    return out
 
 
 def scratch(values: int) -> Array:

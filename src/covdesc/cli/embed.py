@@ -34,7 +34,7 @@ def embed(
     from covdesc.data.discovery import FileFinder, expand
     from covdesc.data.items import item_at
     from covdesc.extraction.export import VECTORS, write_embeddings
-    from covdesc.tasks.classify.storage import load_model
+    from covdesc.tasks.table import load_model
 
     check_outputs([(output, VECTORS)], [model, *paths], force)
     with working(jobs, quiet, cache, scheduler):

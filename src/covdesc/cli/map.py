@@ -42,16 +42,14 @@ def map_(
     from covdesc.cli.output import print_table, working
     from covdesc.data.items import item_at
     from covdesc.plot._canvas import OVERLAY, new_figure, save
-    from covdesc.tasks.classify.label_files import LABELS, write_labels
-    from covdesc.tasks.classify.label_map import map_picture
-    from covdesc.tasks.classify.storage import load_model
+    from covdesc.tasks.label_map import LABELS, write_labels
+    from covdesc.tasks.table import load_model, task_named
 
     labels = labels or output.parent / f"{output.stem}.labels.npz"
     check_outputs([(output, OVERLAY), (labels, LABELS)], [model, picture], force)
     with working(jobs, quiet):
-        found = map_picture(
-            load_model(model, options.parse_settings(settings)), item_at(picture), window, scale
-        )
+        trained = load_model(model, options.parse_settings(settings))
+        found = task_named(trained.task).label_map(trained, item_at(picture), window, scale)
         write_labels(found, labels, force)
         figure = new_figure(
             11, float(np.clip(9 * found.labels.shape[0] / found.labels.shape[1], 3, 12))

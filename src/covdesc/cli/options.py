@@ -15,6 +15,9 @@ Data = Annotated[
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file from `covdesc train`.")]
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders to search.")]
+TaskName = Annotated[
+    str, Option("--task", metavar="NAME", help="What to learn; by default the data decide.")
+]
 RecipeName = Annotated[
     str, Option("--recipe", "-r", metavar="NAME", help="One of `covdesc recipes`.")
 ]

@@ -85,6 +85,15 @@ def print_table(rows: Iterable[Sequence[object]], right: Sequence[int] = ()) -> 
         print("  ".join(padded).rstrip())
 
 
+def print_text(text: Iterable[str | tuple[Sequence[Sequence[object]], Sequence[int]]]) -> None:
+    """Lines, and tables as `print_table` takes them."""
+    for block in text:
+        if isinstance(block, str):
+            print(printable(block))
+        else:
+            print_table(*block)
+
+
 def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 

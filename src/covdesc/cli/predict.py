@@ -2,61 +2,11 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import BadParameter, Exit, Option
 
 from covdesc.cli import options
-
-if TYPE_CHECKING:
-    from covdesc.tasks.classify.model import Prediction, Summary
-
-
-def _record(answer: "Prediction", top: int, extras: list[str]) -> dict[str, Any]:
-    record = {name: getattr(answer, name) for name in ("path", "label", "probability", *extras)}
-    if top > 1:
-        ranked = list(answer.probabilities.items())[:top]
-        record["top"] = [
-            {"label": label, "probability": probability} for label, probability in ranked
-        ]
-    return record | ({"error": answer.error} if answer.error else {})
-
-
-def _print_csv(answers: Iterable["Prediction"], top: int, extras: list[str]) -> None:
-    from covdesc.data.tables import write_row
-
-    endings = ["", *(f"_{rank}" for rank in range(2, top + 1))]
-    ranks = [name + ending for ending in endings for name in ("label", "probability")]
-    write_row(sys.stdout, ["path", *ranks, *extras, "error"])
-    for answer in answers:
-        ranked = [cell for pair in list(answer.probabilities.items())[:top] for cell in pair]
-        more = [getattr(answer, name) for name in extras]
-        write_row(sys.stdout, [answer.path, *(ranked or [None] * len(ranks)), *more, answer.error])
-        sys.stdout.flush()
-
-
-def _print_lines(answers: Iterable["Prediction"], top: int, summary: "Summary") -> None:
-    from covdesc._words import percent
-    from covdesc.cli.output import printable
-
-    rule, label_width = summary.inspection, max(len(str(label)) for label in summary.classes)
-    for answer in answers:
-        ranked = list(answer.probabilities.items())[:top]
-        cells = [
-            f"{printable(label):{label_width}} {percent(probability):>6}"
-            for label, probability in ranked
-        ]
-        cells = cells or ["ERROR".ljust(label_width + 7)]
-        if rule:
-            cells.insert(0, f"{'pass' if answer.passed else f'FAIL {answer.reason}':15}")
-        cells.append(printable(answer.path))
-        if answer.start is not None:
-            cells.append(f"{answer.start:g} to {answer.end:g} s")
-        if rule and answer.reason == "uncertain":
-            cells.append(f"(needs over {percent(rule.threshold)} to pass)")
-        if answer.novel:
-            cells.append(f"(perhaps none of these: novelty {answer.novelty:.2f})")
-        print(*cells, sep="  ", flush=True)
 
 
 def predict(
@@ -81,16 +31,17 @@ def predict(
     Files that cannot be read are marked, the rest are answered, and the exit status is then 1.
     """
     from covdesc._runtime.progress import log, track
-    from covdesc.cli.output import stream_json, working
+    from covdesc.cli.output import printable, stream_json, working
     from covdesc.data.discovery import FileFinder, expand
     from covdesc.data.items import item_at
-    from covdesc.tasks.classify.storage import load_model
+    from covdesc.data.tables import write_row
+    from covdesc.tasks.table import load_model, task_named
 
     if json and csv:
         raise BadParameter("choose --json or --csv")
     failed = False
 
-    def reported(answers: Iterable["Prediction"]) -> Iterator["Prediction"]:
+    def reported(answers: Iterable[Any]) -> Iterator[Any]:
         nonlocal failed
         for answer in answers:
             if answer.error:
@@ -103,16 +54,15 @@ def predict(
         files = expand(paths, trained.recipe.reader.kind, FileFinder(include or (), exclude or ()))
         found = trained.predictions(map(item_at, files), every)
         answers = reported(track(found, "Predicting", None if every else len(files)))
-        top, extras = min(top, len(trained.classes)), ["novelty", "novel"]
-        extras += (
-            ["passed"] * bool(rule := trained.summary.inspection)
-            + ["start", "end"] * bool(every)
-            + ["reason"] * bool(rule)
-        )
+        formatter = task_named(trained.task).formatter(trained, top, bool(every))
         if json:
-            stream_json(_record(answer, top, extras) for answer in answers)
+            stream_json(map(formatter.record, answers))
         elif csv:
-            _print_csv(answers, top, extras)
+            write_row(sys.stdout, formatter.columns)
+            for answer in answers:
+                write_row(sys.stdout, formatter.row(answer))
+                sys.stdout.flush()
         else:
-            _print_lines(answers, top, trained.summary)
+            for answer in answers:
+                print(printable(formatter.line(answer)), flush=True)
     raise Exit(int(failed))

@@ -1,5 +1,6 @@
 """`covdesc recipes`."""
 
+from itertools import groupby
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument
@@ -16,11 +17,13 @@ def print_settings(recipe: "Recipe") -> None:
     from covdesc.cli.output import print_table
     from covdesc.extraction.catalogue import STAGES
 
-    rows = []
-    for role, kind, stage in recipe.stages():
-        rows.append((f"{role}={kind}", f"one of {', '.join(STAGES[role])}"))
-        for key, text in descriptions(stage).items():
-            rows.append((f"  {key}={shown(getattr(stage, key))}", text))
+    rows, settings = [], recipe.settings()
+    for role, stages in groupby(recipe.stages(), lambda found: found[0]):
+        how_many = "one or more" if role == "features" else "one"
+        rows.append((f"{role}={settings[role]}", f"{how_many} of {', '.join(STAGES[role])}"))
+        for *_, stage in stages:
+            texts = descriptions(stage).items()
+            rows += [(f"  {key}={shown(settings[key])}", text) for key, text in texts]
     print_table(rows)
 
 

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Option
 
 from covdesc.cli import options
 
@@ -12,6 +12,7 @@ from covdesc.cli import options
 def train(
     data: options.Data,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    task: options.TaskName = "auto",
     recipe: options.RecipeName = "auto",
     settings: options.Settings = None,
     good: options.Good = None,
@@ -29,33 +30,20 @@ def train(
     """Train a model on labelled pictures or clips."""
     started = time.perf_counter()
     from covdesc._runtime.files import check_outputs
-    from covdesc._words import counted, percent
-    from covdesc.cli.output import printable, working
-    from covdesc.data.index import index_dataset
-    from covdesc.extraction.recipe import recipe_and_data
+    from covdesc.cli.output import print_text, working
     from covdesc.store.model_file import MODEL
-    from covdesc.tasks.classify import training
-    from covdesc.tasks.classify.inspection import request_for
-    from covdesc.tasks.classify.storage import save_model
+    from covdesc.tasks.base import Options
+    from covdesc.tasks.table import task_for
 
-    if miss_rate is not None and good is None:
-        raise BadParameter("--miss-rate needs --good")
-    check_outputs([(output, MODEL)], [data], force)
+    def check(inputs: list[Path]) -> None:
+        check_outputs([(output, MODEL)], inputs, force)
+
+    check([data])
+    changes, patterns = options.parse_settings(settings), (include or (), exclude or ())
     with working(jobs, quiet, cache, scheduler):
-        changes = options.parse_settings(settings)
-        chosen, labelled = recipe_and_data(recipe, changes, data, include or (), exclude or ())
-        check_outputs([(output, MODEL)], labelled.paths(), force)
-        found = index_dataset(labelled, chosen.reader, skip_bad)
-        model = training.train(chosen, found, seed, request_for(good, miss_rate))
-        save_model(model, output, force)
-    summary, seconds = model.summary, time.perf_counter() - started
-    items = counted(sum(summary.class_sizes), chosen.reader.kind)
-    print(f"Trained {chosen.name} on {items} of {len(summary.classes)} classes in {seconds:.1f} s.")
-    if (accuracy := summary.held_out_balanced_accuracy) is not None:
-        print(
-            f"Balanced accuracy while tuning: {percent(accuracy)}. "
-            "`covdesc evaluate` gives a cross-validated score."
+        chosen = task_for(task, data)
+        model = chosen.train(
+            data, Options(recipe, changes, good, miss_rate, *patterns, skip_bad, seed), check
         )
-    if summary.inspection:
-        print(printable(summary.inspection.in_words()))
-    print(f"Saved {printable(output)}.")
+        model.save(output, force)
+    print_text([*chosen.training_text(model, time.perf_counter() - started), f"Saved {output}."])

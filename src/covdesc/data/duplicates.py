@@ -16,11 +16,9 @@ MOST_OF_A_CLASS = 0.8
 
 
 def merge_near_duplicates(
-    infos: Sequence[ItemInfo], labels: Array, ungrouped: Array, groups: Ints
+    infos: Sequence[ItemInfo], signatures: Signatures, labels: Array, ungrouped: Array, groups: Ints
 ) -> Ints:
     """`groups`, merged over the pairs of near-duplicates of which at least one is `ungrouped`."""
-    if not ungrouped.any() or (signatures := Signatures.of(infos, labels)) is None:
-        return groups
     pairs = signatures.matches(infos, same_set=True)
     pairs = pairs[ungrouped[pairs].any(axis=1)]
     groups, matched = merged(groups, pairs, _LONGEST_CHAIN), np.unique(pairs)

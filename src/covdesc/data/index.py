@@ -18,6 +18,7 @@ from covdesc.data.duplicates import merge_near_duplicates
 from covdesc.data.groups import merged, numbered, pairs_within
 from covdesc.data.items import Dataset, Item
 from covdesc.data.labels import group_names
+from covdesc.data.signatures import Signatures
 from covdesc.io.reader import ItemInfo, Reader
 
 
@@ -33,6 +34,7 @@ class DatasetIndex:
     """Where each item stood in the data set."""
     group_names: Array
     """As the data set gives them, and empty where it gives none."""
+    signatures: Signatures | None = None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -40,7 +42,8 @@ class DatasetIndex:
     def __getitem__(self, rows: Ints) -> Self:
         items, infos = [self.items[i] for i in rows], [self.infos[i] for i in rows]
         columns = self.groups[rows], self.positions[rows], self.group_names[rows]
-        return type(self)(items, self.labels[rows], infos, *columns)
+        signatures = self.signatures and self.signatures[rows]
+        return type(self)(items, self.labels[rows], infos, *columns, signatures)
 
     @property
     def fully_grouped(self) -> bool:
@@ -65,8 +68,8 @@ def _inspect(reader: Reader, item: Item) -> ItemInfo | str:
         return str(item.fault(error))
 
 
-def _inspect_all(data: Dataset, reader: Reader, skip_bad: bool) -> DatasetIndex:
-    """An index in which every item is a group of its own."""
+def inspect_items(data: Dataset, reader: Reader, skip_bad: bool) -> DatasetIndex:
+    """An index in which every item is a group of its own, and which has no signatures."""
     outcomes = list(
         track(spread(partial(_inspect, reader), data.items), "Checking files", len(data))
     )
@@ -103,10 +106,10 @@ def _warn_of_conflicts(found: DatasetIndex, groups: Ints) -> None:
 
 def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> DatasetIndex:
     """Groups are the data set's own joined by exact copies and by ungrouped near-duplicates."""
-    found = _inspect_all(data, reader, skip_bad)
-    groups = merge_near_duplicates(
-        found.infos, found.labels, found.group_names == "", numbered(found.keys())
-    )
+    found = inspect_items(data, reader, skip_bad)
+    signatures, groups = Signatures.of(found.infos, found.labels), numbered(found.keys())
+    if signatures and (ungrouped := found.group_names == "").any():
+        groups = merge_near_duplicates(found.infos, signatures, found.labels, ungrouped, groups)
     sizes = np.bincount(groups)
     if copies := sizes[sizes > 1].sum():
         sets = counted(int((sizes > 1).sum()), "set")
@@ -115,4 +118,4 @@ def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> Data
     if data.groups is not None:
         groups = merged(numbered(data.groups[found.positions]), pairs_within(groups))
         log.info("No split parts any of the %s", counted(groups.max() + 1, "group"))
-    return replace(found, groups=groups)
+    return replace(found, groups=groups, signatures=signatures)

@@ -31,8 +31,7 @@ class Provenance:
     @classmethod
     def of(cls, data: DatasetIndex) -> Self:
         names = np.unique(data.group_names[data.group_names != ""])
-        signatures = Signatures.of(data.infos, data.labels)
-        return cls(np.sort(data.keys()), _keys_of(names), data.fully_grouped, signatures)
+        return cls(np.sort(data.keys()), _keys_of(names), data.fully_grouped, data.signatures)
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:

@@ -12,9 +12,9 @@ from covdesc._stage import AUTO
 from covdesc._types import Floats, Ints
 from covdesc.data.index import index_dataset
 from covdesc.data.items import Dataset
-from covdesc.evaluation.splitting import run_splits
 from covdesc.extraction.recipe import Recipe, recipe_and_data
 from covdesc.heads.calibration import balancing_weights
+from covdesc.tasks.classify.splitting import run_splits
 
 Split = tuple[Ints, Ints]
 

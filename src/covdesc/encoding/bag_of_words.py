@@ -8,21 +8,21 @@ import numpy as np
 from covdesc._stage import setting
 from covdesc._types import Arrays, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
+from covdesc.encoding.descriptors import Part, Parts
 from covdesc.encoding.encoder import Coder, unit_length
-from covdesc.features.base import Pooling
-from covdesc.spd.packed import Stack
+from covdesc.regions.grids import RegionCovariances
 
 
 @dataclass(frozen=True)
 class _Counter:
     codebook: Codebook
 
-    def accumulate(self, stack: Stack, pooling: Pooling) -> Ints:
-        nearest = self.codebook.nearest(stack)
+    def accumulate(self, regions: RegionCovariances) -> Ints:
+        nearest = self.codebook.nearest(regions.stack)
         return np.bincount(nearest, minlength=len(self.codebook.words))
 
-    def finalise(self, total: Ints) -> Arrays:
-        return {"counts": unit_length(total.astype(np.float32))}
+    def finalise(self, total: Ints) -> Parts:
+        return {Part("counts"): unit_length(total.astype(np.float32))}
 
 
 class BagOfWords(CodebookEncoder, frozen=True):

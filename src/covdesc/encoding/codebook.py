@@ -56,9 +56,12 @@ class CodebookEncoder(Encoder, frozen=True):
     def learn(self, sample: Sampler, seed: int) -> Arrays:
         metric, points = metric_named(self.metric), sample(self.samples)
 
-        def prepare_in_place(part: slice) -> None:
-            points[part] = metric.prepare(points[part])
+        # The prepared form overwrites the sample, which may fill most of the memory.
+        prepared = type(metric.prepare(points[:1]))(points.values, points.logdets, points.dim)
 
-        for_each(prepare_in_place, batches(len(points), points.dim, cost=4))
+        def prepare(part: slice) -> None:
+            prepared[part] = metric.prepare(points[part])
+
+        for_each(prepare, batches(len(points), points.dim, cost=4))
         count = min(self.codewords, len(points))
-        return {"codebook": kmeans(points, metric, count, self.rounds, self.start, seed).centres}
+        return {"codebook": kmeans(prepared, metric, count, self.rounds, self.start, seed).centres}

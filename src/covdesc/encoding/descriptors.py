@@ -2,24 +2,53 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from enum import StrEnum
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from covdesc._types import Arrays, Floats
+from covdesc._types import Floats
+
+
+class View(StrEnum):
+    """What a part keeps of a log-covariance whose channels are oriented."""
+
+    PLAIN = "plain"
+    """All of it, or a vector that has no orientation."""
+    INVARIANT = "invariant"
+    """The mean over rotations and mirrorings."""
+    ANISOTROPY = "anisotropy"
+    """The standard deviation over them, which is rotation-invariant too."""
+    UPRIGHT = "upright"
+    """The mean over mirrorings alone, which keeps the direction."""
+
+
+class Part(NamedTuple):
+    """Names a stretch of a descriptor."""
+
+    name: str
+    view: str = View.PLAIN
+    region: int = 0
+    """In a spatial pyramid."""
+    branch: str = ""
+
+
+Parts: TypeAlias = dict[Part, Floats]
+Weighting: TypeAlias = dict[Part, float]
+"""Each part's share of the squared distance. Parts that it omits are left out."""
 
 
 @dataclass(frozen=True)
 class Descriptors:
     values: Floats
     """A row for each item."""
-    parts: dict[str, int]
+    parts: dict[Part, int]
     """The length of each part, in order."""
     contrast: Floats | None = None
     """Of each item as it was read, which tells a blank one; None where no media were read."""
 
     @classmethod
-    def of_one(cls, parts: Arrays, contrast: Floats | None = None) -> Self:
+    def of_one(cls, parts: Parts, contrast: Floats | None = None) -> Self:
         values = np.concatenate([part.ravel() for part in parts.values()])
         return cls(values[None], {name: part.size for name, part in parts.items()}, contrast)
 

@@ -8,17 +8,18 @@ import numpy as np
 
 from covdesc._stage import Stage
 from covdesc._types import Arrays, Floats
-from covdesc.features.base import Pooling
+from covdesc.encoding.descriptors import Parts
+from covdesc.regions.grids import RegionCovariances
 from covdesc.spd.packed import Stack
 
 
 class Coder(Protocol):
     """An encoder that has learnt what it needs."""
 
-    def accumulate(self, stack: Stack, pooling: Pooling, /) -> Any:
+    def accumulate(self, regions: RegionCovariances, /) -> Any:
         """A total over some regions, which `+` joins with the totals over others."""
 
-    def finalise(self, total: Any, /) -> Arrays:
+    def finalise(self, total: Any, /) -> Parts:
         """The descriptor's parts."""
 
 
@@ -43,11 +44,11 @@ class Encoder(Stage, frozen=True):
         raise NotImplementedError
 
 
-def encode(coders: Sequence[Coder], regions: Iterable[tuple[Stack, Pooling]]) -> list[Arrays]:
+def encode(coders: Sequence[Coder], regions: Iterable[RegionCovariances]) -> list[Parts]:
     """The parts of an item's descriptor under each coder, from one pass over its regions."""
     totals: list[Any] = []
-    for region in regions:
-        new = [coder.accumulate(*region) for coder in coders]
+    for batch in regions:
+        new = [coder.accumulate(batch) for coder in coders]
         totals = list(map(iadd, totals, new)) if totals else new
     return [coder.finalise(total) for coder, total in zip(coders, totals, strict=True)]
 

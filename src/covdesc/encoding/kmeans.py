@@ -5,14 +5,14 @@ moves. Only centres whose bound undercuts the point's own are measured, so pruni
 """
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Generic, Literal, TypeAlias
 
 import numpy as np
 
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Floats, Ints
-from covdesc.spd.packed import Metric, Stack, checked_list
+from covdesc.spd.packed import Form, Metric, checked_list
 
 Start: TypeAlias = Literal["k-means++", "random"]
 
@@ -28,11 +28,11 @@ class Clustering:
     rounds: int
 
 
-class _Search:
-    def __init__(self, points: Stack, metric: Metric, count: int) -> None:
+class _Search(Generic[Form]):
+    def __init__(self, points: Form, metric: Metric[Form], count: int) -> None:
         self.points, self.metric, self.everyone = points, metric, np.arange(len(points))
         self.matrices = np.empty((count, points.dim, points.dim))
-        self.centres = Stack.empty(count, points.dim)
+        self.centres = points.empty(count, points.dim)
         self.bounds = np.zeros((len(points), count))
         self.labels = np.zeros(len(points), np.intp)
 
@@ -113,7 +113,7 @@ class _Search:
 
 
 def kmeans(
-    points: Stack, metric: Metric, count: int, rounds: int, start: Start, seed: int
+    points: Form, metric: Metric[Form], count: int, rounds: int, start: Start, seed: int
 ) -> Clustering:
     """Cluster at least `count` points that `metric` has prepared. No cluster is left empty."""
     with serial_blas:

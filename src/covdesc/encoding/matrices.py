@@ -5,9 +5,10 @@ from typing import ClassVar
 import numpy as np
 
 from covdesc._types import Arrays, Floats
+from covdesc.encoding.descriptors import Part, Parts
 from covdesc.encoding.encoder import Coder, Encoder
-from covdesc.features.base import Pooling
-from covdesc.spd.packed import Stack, vectorised
+from covdesc.regions.grids import RegionCovariances
+from covdesc.spd.packed import vectorised
 
 
 class Matrices(Encoder, frozen=True):
@@ -18,8 +19,10 @@ class Matrices(Encoder, frozen=True):
     def coder(self, learnt: Arrays) -> Coder:
         return self
 
-    def accumulate(self, stack: Stack, pooling: Pooling) -> list[Floats]:
-        return [vectorised(stack.values, stack.dim)]
+    def accumulate(self, regions: RegionCovariances) -> list[Floats]:
+        return [vectorised(regions.stack.values, regions.stack.dim)]
 
-    def finalise(self, total: list[Floats]) -> Arrays:
-        return {f"region {i}": vector for i, vector in enumerate(np.concatenate(total))}
+    def finalise(self, total: list[Floats]) -> Parts:
+        return {
+            Part("covariance", region=i): vector for i, vector in enumerate(np.concatenate(total))
+        }

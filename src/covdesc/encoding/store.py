@@ -8,7 +8,7 @@ import numpy as np
 
 from covdesc._runtime.pool import spans
 from covdesc._types import Floats, Ints
-from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.descriptors import Descriptors, Part
 
 _ROWS_AT_ONCE = 256
 
@@ -19,7 +19,7 @@ class DescriptorStore:
 
     fetch: Callable[[Ints], Floats]
     rows: Ints
-    parts: dict[str, int]
+    parts: dict[Part, int]
     contrast: Floats | None = None
     """Of all the rows that can be fetched."""
 
@@ -44,4 +44,7 @@ class DescriptorStore:
         return None if self.contrast is None else self.contrast[self.rows]
 
     def batches(self) -> Iterator[Descriptors]:
-        return (self[part].loaded() for part in spans(len(self), _ROWS_AT_ONCE))
+        return (batch for _, batch in self.numbered_batches())
+
+    def numbered_batches(self) -> Iterator[tuple[slice, Descriptors]]:
+        return ((rows, self[rows].loaded()) for rows in spans(len(self), _ROWS_AT_ONCE))

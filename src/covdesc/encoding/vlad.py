@@ -9,8 +9,9 @@ from covdesc._simd.compiler import kernel
 from covdesc._stage import Migration, adding, setting
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.codebook import Codebook, CodebookEncoder
+from covdesc.encoding.descriptors import Part, Parts
 from covdesc.encoding.encoder import Coder, unit_length
-from covdesc.features.base import Pooling
+from covdesc.regions.grids import RegionCovariances
 from covdesc.spd.packed import Stack, logarithms, vectorised
 
 _ROUNDING = 1e-9
@@ -40,14 +41,14 @@ class VladCoder:
     def residual_sums(self, stack: Stack, nearest: Ints) -> Floats:
         return sums_by_label(logarithms(stack).values, nearest, self._word_logs)
 
-    def accumulate(self, stack: Stack, pooling: Pooling) -> Floats:
-        return self.residual_sums(stack, self.codebook.nearest(stack))
+    def accumulate(self, regions: RegionCovariances) -> Floats:
+        return self.residual_sums(regions.stack, self.codebook.nearest(regions.stack))
 
-    def finalise(self, total: Floats) -> Arrays:
+    def finalise(self, total: Floats) -> Parts:
         sums = vectorised(total, self.codebook.words.dim).astype(np.float32)
         roots = np.sqrt(abs(sums))
         roots[roots < _ROUNDING**0.5] = 0  # Or normalising would make a descriptor of noise.
-        return {"residuals": unit_length(np.copysign(roots, sums))}
+        return {Part("residuals"): unit_length(np.copysign(roots, sums))}
 
 
 class _WithCounts:
@@ -60,16 +61,16 @@ class _WithCounts:
     def __init__(self, vlad: VladCoder, weight: float) -> None:
         self._vlad, self._weight = vlad, weight
 
-    def accumulate(self, stack: Stack, pooling: Pooling) -> Floats:
-        nearest = self._vlad.codebook.nearest(stack)
+    def accumulate(self, regions: RegionCovariances) -> Floats:
+        nearest = self._vlad.codebook.nearest(regions.stack)
         counts = np.bincount(nearest, minlength=len(self._vlad.codebook.words))
-        return np.column_stack([self._vlad.residual_sums(stack, nearest), counts])
+        return np.column_stack([self._vlad.residual_sums(regions.stack, nearest), counts])
 
-    def finalise(self, total: Floats) -> Arrays:
-        residuals = self._vlad.finalise(np.ascontiguousarray(total[:, :-1]))["residuals"]
+    def finalise(self, total: Floats) -> Parts:
+        residuals = self._vlad.finalise(np.ascontiguousarray(total[:, :-1]))[Part("residuals")]
         return {
-            "residuals": residuals * np.float32((1 - self._weight) ** 0.5),
-            "counts": unit_length(np.sqrt(total[:, -1])) * np.float32(self._weight**0.5),
+            Part("residuals"): residuals * np.float32((1 - self._weight) ** 0.5),
+            Part("counts"): unit_length(np.sqrt(total[:, -1])) * np.float32(self._weight**0.5),
         }
 
 

@@ -1,1 +1,1 @@
-"""Scoring a recipe or a model on items that it has not seen."""
+"""Statistics that the scores of any task can use."""

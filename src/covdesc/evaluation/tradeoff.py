@@ -8,7 +8,12 @@ import numpy as np
 from covdesc._errors import InputError
 from covdesc._types import Array, Floats, Ints
 from covdesc.evaluation.intervals import exact_interval
-from covdesc.tasks.classify.inspection import specimen_weights
+
+
+def specimen_weights(groups: Ints) -> Floats:
+    """Weights that add up to 1 over the items of each specimen."""
+    _, specimens, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return np.asarray(1 / sizes[specimens])
 
 
 @dataclass(frozen=True)

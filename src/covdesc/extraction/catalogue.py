@@ -13,9 +13,11 @@ from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
 from covdesc.features.gabor import Gabor
 from covdesc.features.given import Given
+from covdesc.features.matching import Robust, Tuzel
 from covdesc.features.pretrained import Pretrained
 from covdesc.features.sift import Sift
 from covdesc.features.texture import Texture
+from covdesc.heads.kernel_ridge import KernelRidge
 from covdesc.heads.svm import Svm
 from covdesc.io.clips import Clips
 from covdesc.io.cubes import Cubes
@@ -37,6 +39,8 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "texture": Texture,
         "gabor": Gabor,
         "appearance": Appearance,
+        "robust": Robust,
+        "tuzel": Tuzel,
     },
     "regions": {
         "blocks": Blocks,
@@ -52,6 +56,7 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
     },
     "head": {
         "svm": Svm,
+        "kernel-ridge": KernelRidge,
     },
 }
 
@@ -107,7 +112,7 @@ _LOGS = {
     "scaling": "soft",
 }
 _TEXTURE = _LOGS | {"reader": "pictures", "features": "texture", "mean_weight": 0.3, "floor": 1e-5}
-_DEEP = _TEXTURE | {"features": "pretrained"}
+_DEEP = _TEXTURE | {"features": "pretrained,texture"}
 _CHANNELS = _LOGS | {"reader": "cubes", "features": "given", "mean_weight": 1, "floor": 1e-6}
 
 PRESETS = {

@@ -1,7 +1,8 @@
 """From items to descriptors: the unit of work for threads, the cache and the cluster."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import tee
 from typing import Any
@@ -16,12 +17,15 @@ from covdesc._runtime.pool import serial_blas
 from covdesc._runtime.progress import track
 from covdesc._runtime.spill import SpooledRows, check_disk_fits
 from covdesc._types import Arrays
+from covdesc.data.index import DatasetIndex
 from covdesc.data.items import Item
-from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.descriptors import Descriptors, Part
 from covdesc.encoding.encoder import Coder, encode
+from covdesc.encoding.sampling import sample_covariances
 from covdesc.encoding.store import DescriptorStore
 from covdesc.extraction.recipe import Recipe
 from covdesc.io.contrast import ContrastMeter
+from covdesc.spd.packed import Stack
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +63,7 @@ class Describer:
         return ((next(ours), found) for found in spread(self, theirs))
 
     def all(self, items: Sequence[Item]) -> Descriptors:
-        """The first fault is raised."""
+        """All the items' descriptors in memory. The first fault is raised."""
 
         def check(size: int) -> None:
             advice = "take them in batches, or write them to a file with `covdesc embed`"
@@ -68,20 +72,49 @@ class Describer:
         return extract_to_stores([self], items, check)[0].loaded()
 
 
+def _stacks_of(recipe: Recipe, item: Item) -> Iterator[Stack]:
+    try:
+        yield from (batch.stack for batch in recipe.all_covariances(item.source))
+    except InputError as error:
+        raise item.fault(error) from error
+
+
+def learn_describer(recipe: Recipe, data: DatasetIndex, seed: int) -> Describer:
+    """Everything before the head, fitted to `data` without its labels."""
+    reader, shape = recipe.reader.resolve(data.infos), data.typical_shape()
+    side = math.sqrt(math.prod(shape)) * reader.reduction(shape)
+    branches = {kind: features.resolve(side) for kind, features in recipe.branches.items()}
+    recipe = replace(recipe, reader=reader, branches=branches)
+    sample = partial(
+        sample_covariances, partial(_stacks_of, recipe), data.items, data.keys().tolist(), seed=seed
+    )
+    cache_key = recipe.cache_key(f"encoder {seed} {digest_of_arrays({'keys': data.keys()})}")
+    return Describer(recipe, cached(cache_key, partial(recipe.encoder.learn, sample, seed)))
+
+
 def _encode(recipe: Recipe, coders: Sequence[Coder], media: Any) -> list[Arrays]:
-    """Under each coder, the parts of a descriptor and then the item's contrast."""
-    meter = ContrastMeter(media)
-    encoded = encode(coders, recipe.regions_of(meter.media))
-    return [parts | {"contrast": np.array([meter.contrast()])} for parts in encoded]
+    """Under each coder, a descriptor's parts and the item's contrast, as the cache keeps them."""
+    meter, encoded = ContrastMeter(media), [dict[str, Any]() for _ in coders]
+    for branch in recipe.branches:
+        by_coder = encode(coders, recipe.covariances(branch, meter.media))
+        for arrays, parts in zip(encoded, by_coder, strict=True):
+            arrays |= {f"{p.name}/{p.view}/{p.region}/{branch}": v for p, v in parts.items()}
+    return [arrays | {"contrast": np.array([meter.contrast()])} for arrays in encoded]
+
+
+@cache
+def _part_named(key: str) -> Part:
+    name, view, region, branch = key.rsplit("/", 3)
+    return Part(name, view, int(region), branch)
 
 
 def _as_descriptor(arrays: Arrays) -> Descriptors:
-    parts = dict(arrays)
-    return Descriptors.of_one(parts, parts.pop("contrast"))
+    parts = {_part_named(key): values for key, values in arrays.items() if key != "contrast"}
+    return Descriptors.of_one(parts, arrays["contrast"])
 
 
 def _describe_by_all(describers: Sequence[Describer], item: Item) -> list[Descriptors]:
-    """They are of one recipe, and share the work of finding the item's covariances."""
+    """The describers differ only in their codebooks, so they share the item's covariances."""
     recipe, coders = describers[0].recipe, [describer.coder for describer in describers]
     shared = cache(lambda: _encode(recipe, coders, recipe.reader.read(item.source)))
 
@@ -98,9 +131,9 @@ def _describe_by_all(describers: Sequence[Describer], item: Item) -> list[Descri
 def extract_to_stores(
     describers: Sequence[Describer], items: Sequence[Item], check: Callable[[int], None]
 ) -> list[DescriptorStore]:
-    """Each one's descriptors, from one pass. `check` is told the first descriptor's bytes."""
+    """A store for each describer, from one pass. `check` gets the bytes of one descriptor."""
     spills = [SpooledRows(len(describers)) for _ in describers]
-    parts: list[dict[str, int]] = [{} for _ in describers]
+    parts: list[dict[Part, int]] = [{} for _ in describers]
     contrast = np.empty(len(items))
     described = spread(partial(_describe_by_all, describers), items)
     title = f"Describing {describers[0].recipe.reader.kind}s"

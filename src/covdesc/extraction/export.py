@@ -71,7 +71,7 @@ def write_embeddings(
     write = _write_parquet if Path(path).suffix.lower() == ".parquet" else _write_npz
     if write is _write_parquet and not find_spec("pyarrow"):
         raise InputError("Parquet needs the extra 'parquet': pip install 'covdesc[parquet]'")
-    describer.recipe.features.check_weights()
+    describer.recipe.check_weights()
     paths, vectors, faults = [], SpooledRows(), 0
     with replacing(path, VECTORS, force) as file:
         for item, found in describer.each(items):

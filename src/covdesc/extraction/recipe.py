@@ -1,9 +1,10 @@
-"""A recipe: one stage for each role, built from flat settings."""
+"""A recipe: the stages that take an item to an answer, built from flat settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -14,72 +15,102 @@ from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
 from covdesc.encoding.encoder import Encoder
 from covdesc.extraction.catalogue import DEFAULT_PRESETS, PRESETS, STAGES
-from covdesc.features.base import Features, Pooling
-from covdesc.heads.svm import Svm
+from covdesc.features.base import Features
+from covdesc.heads.base import Head
 from covdesc.io.reader import Reader
 from covdesc.io.sources import Kind, Source
-from covdesc.regions.grids import Regions
-from covdesc.spd.packed import Stack
+from covdesc.regions.grids import RegionCovariances, Regions
+
+
+def _kind_of(role: str, stage: Stage) -> str:
+    return next(kind for kind, listed in STAGES[role].items() if listed is type(stage))
 
 
 @dataclass(frozen=True)
 class Recipe:
     name: str
     reader: Reader
-    features: Features
+    branches: dict[str, Features]
+    """By their kind. Each goes through the regions and the encoder by itself."""
     regions: Regions
     encoder: Encoder
-    head: Svm
+    head: Head
 
     def __post_init__(self) -> None:
-        kinds = {role: kind for role, kind, _ in self.stages()}
-        if self.features.takes != self.reader.gives:
-            raise InputError(f"features={kinds['features']} cannot follow reader={kinds['reader']}")
-        if self.features.mixes_sizes and not self.encoder.takes_mixed_sizes:
-            raise InputError(f"features={kinds['features']} needs encoder=logarithms")
-        if self.head.needs_matrices and not self.encoder.holds_matrices:
-            raise InputError(f"kernel={self.head.kernel} needs encoder=matrices")
+        for kind, features in self.branches.items():
+            if features.takes != self.reader.gives:
+                reader = _kind_of("reader", self.reader)
+                raise InputError(f"features={kind} cannot follow reader={reader}")
+        if self.mixes_sizes and not self.encoder.takes_mixed_sizes:
+            raise InputError(f"features={','.join(self.branches)} needs encoder=logarithms")
+        keys = Counter(key for *_, stage in self.stages() for key in stage.__struct_fields__)
+        for key in (key for key, count in keys.items() if count > 1):
+            raise InputError(
+                f"two of these stages have the setting {key}, so they cannot be joined"
+            )
+        self.head.check_encoder(self.encoder)
+
+    @property
+    def mixes_sizes(self) -> bool:
+        """Whether an item's covariances may differ in size."""
+        return len(self.branches) > 1 or any(f.mixes_sizes for f in self.branches.values())
+
+    @classmethod
+    def of(cls, name: str, stages: Iterable[tuple[str, Stage]]) -> Self:
+        """From pairs of a role and a stage: one for each role, and one or more for the features."""
+        by_role: dict[str, list[Any]] = {role: [] for role in STAGES}
+        for role, stage in stages:
+            by_role[role].append(stage)
+        branches = {_kind_of("features", stage): stage for stage in by_role.pop("features")}
+        if not branches or any(len(found) != 1 for found in by_role.values()):
+            raise InputError("a recipe has one stage for each role, and may have several features")
+        return cls(name, branches=branches, **{role: found[0] for role, found in by_role.items()})
 
     def stages(self) -> Iterator[tuple[str, str, Stage]]:
         """Role, kind and stage, in the order in which they run."""
-        for role, table in STAGES.items():
-            stage = getattr(self, role)
-            yield role, next(kind for kind in table if table[kind] is type(stage)), stage
+        for role in STAGES:
+            for stage in self.branches.values() if role == "features" else [getattr(self, role)]:
+                yield role, _kind_of(role, stage), stage
 
     def settings(self) -> dict[str, Any]:
         """All settings, in the form that `make_recipe` takes."""
         flat: dict[str, Any] = {}
         for role, kind, stage in self.stages():
-            flat |= {role: kind, **msgspec.structs.asdict(stage)}
+            flat[role] = f"{flat[role]},{kind}" if role in flat else kind
+            flat |= msgspec.structs.asdict(stage)
         return flat
 
-    def with_portable(self, settings: Mapping[str, Any]) -> "Recipe":
+    def with_portable(self, settings: Mapping[str, Any]) -> Self:
         """This recipe with new values for settings that a trained model can change."""
-        stages = {role: stage for role, _, stage in self.stages()}
-        portable = [key for stage in stages.values() for key in stage.portable]
+        portable = [key for *_, stage in self.stages() for key in stage.portable]
         for key in (key for key in settings if key not in portable):
             raise InputError(
                 f"{key!r} is not a setting that a trained {self.name} model can change; "
                 f"it takes {', '.join(portable)}"
             )
-        changed: dict[str, Any] = {
-            role: stage.updated(parsed_settings(type(stage), settings))
-            for role, stage in stages.items()
-        }
-        return Recipe(self.name, **changed)
+        changed = (
+            (role, stage.updated(parsed_settings(type(stage), settings)))
+            for role, _, stage in self.stages()
+        )
+        return self.of(self.name, changed)
 
-    def cache_key(self, what: str) -> str | None:
-        """Names something that depends on all but the head, for the cache; None if nothing can."""
-        return cache_key_of(what, self.reader, self.features, self.regions, self.encoder)
+    def check_weights(self) -> None:
+        """Refuse pretrained weights that are not those of training."""
+        for features in self.branches.values():
+            features.check_weights()
 
-    def regions_of(self, media: Any) -> Iterator[tuple[Stack, Pooling]]:
-        """The covariances of what the reader returned, some at a time."""
-        for features in self.features.maps(media):
-            for stack in self.regions.stacks(features):
-                yield stack, features.pooling
+    def cache_key(self, result: str) -> str | None:
+        """The cache key of a result that depends on all stages but the head, if it can have one."""
+        return cache_key_of(result, *(stage for role, _, stage in self.stages() if role != "head"))
 
-    def stacks(self, source: Source) -> Iterator[Stack]:
-        return (stack for stack, _ in self.regions_of(self.reader.read(source)))
+    def covariances(self, branch: str, media: Any) -> Iterator[RegionCovariances]:
+        """One branch's covariances of what the reader returned, in batches."""
+        for features in self.branches[branch].feature_maps(media):
+            yield from self.regions.covariances(features)
+
+    def all_covariances(self, source: Source) -> Iterator[RegionCovariances]:
+        media = self.reader.read(source)
+        return (batch for branch in self.branches for batch in self.covariances(branch, media))
 
 
 def stage_class(role: str, kind: object) -> type[Stage]:
@@ -98,13 +129,17 @@ def make_recipe(
     if not isinstance(settings := settings or {}, Mapping):
         raise InputError("settings must be a mapping from names to values")
     merged = {**PRESETS[name].settings, **settings}
-    classes = {role: stage_class(role, merged[role]) for role in STAGES}
-    known = [*STAGES, *(key for stage in classes.values() for key in stage.__struct_fields__)]
+    classes = [
+        (role, stage_class(role, kind.strip()))
+        for role in STAGES
+        for kind in str(merged[role]).split(",")
+    ]
+    known = [*STAGES, *(key for _, stage in classes for key in stage.__struct_fields__)]
     for key in (key for key in settings if key not in known):
         close = get_close_matches(str(key), known, 1)
         advice = f"did you mean {close[0]}?" if close else f"it has {', '.join(known)}"
         raise InputError(f"recipe {name} has no setting {key!r}; {advice}")
-    return Recipe(name, **{role: make_stage(stage, merged) for role, stage in classes.items()})
+    return Recipe.of(name, ((role, make_stage(stage, merged)) for role, stage in classes))
 
 
 def recipe_and_data(

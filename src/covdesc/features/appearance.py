@@ -13,10 +13,9 @@ import numpy as np
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.groups import deinterleave, neighbouring_rows
 from covdesc._simd.lanes import WIDTH, Lanes, where
-from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import Pointer, pointer
 from covdesc._types import Floats
-from covdesc.features.base import FeatureMap, Features, slabs_of
+from covdesc.features.base import FeatureMap, Features, LazyRows
 from covdesc.features.colour import OPPONENTS, planes
 
 DIM = 15
@@ -76,7 +75,7 @@ def _write(
 class Appearance(Features, frozen=True):
     """Colour, edges and rough position at every pixel."""
 
-    def maps(self, media: Floats) -> Iterator[FeatureMap]:
+    def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
         height, width, _ = media.shape
 
         def positions(count: int, length: int) -> Floats:
@@ -85,10 +84,8 @@ class Appearance(Features, frozen=True):
 
         ys, xs = positions(height, height), abs(positions(width + WIDTH, width))
 
-        def slab(rows: slice) -> Floats:
-            out = aligned((rows.stop - rows.start, width, _PADDED), np.float32)
+        def write(rows: slice, out: Floats) -> None:
             room = np.empty(_PADDED * WIDTH, np.float32)
             _write(planes(media, OPPONENTS, rows, margin=1), _TO_RGB, ys[rows], xs, room, out)
-            return out
 
-        yield FeatureMap(slabs_of(slab, height, width * _PADDED), DIM, height)
+        yield FeatureMap(LazyRows(write, (height, width, _PADDED)), DIM, height)

@@ -6,28 +6,81 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from covdesc._runtime.pool import checkpoint, spans
+from covdesc._runtime.pool import checkpoint, for_each, spans
 from covdesc._simd.compiler import kernel
 from covdesc._simd.groups import deinterleave, neighbouring_rows
 from covdesc._simd.lanes import WIDTH
 from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import load_first, pointer
 from covdesc._stage import Stage
-from covdesc._types import Arrays, Floats
+from covdesc._types import Arrays, Floats, Ints
 from covdesc.features.symmetry import Symmetry
 
 _SLAB_VALUES = 3 << 18
+_SAMPLES_A_TASK = 1 << 15
+
+
+@dataclass(frozen=True)
+class SampleGrid:
+    """Where the samples of a feature map lie in the picture, as (x, y) in pixels.
+
+    Each sample stands for a cell of the size `stride`, and the first cell's corner is `origin`.
+    """
+
+    origin: tuple[float, float] = (0.0, 0.0)
+    stride: tuple[float, float] = (1.0, 1.0)
+
+    @classmethod
+    def covering(cls, samples: tuple[int, ...], pixels: tuple[int, ...]) -> Self:
+        """The grid that spans a picture, from the shapes of the feature map and the picture."""
+        return cls(stride=(pixels[1] / samples[1], pixels[0] / samples[0]))
+
+    def unpadded(self, padded: tuple[int, ...], picture: tuple[int, ...]) -> Self:
+        """This grid over a picture that was padded equally all round, relative to the picture."""
+        x, y = (self.origin[k] - (padded[1 - k] - picture[1 - k]) / 2 for k in range(2))
+        return type(self)((x, y), self.stride)
+
+    def in_pixels(self, boxes: Ints) -> Floats:
+        """Boxes of (x, y, width, height), converted from samples."""
+        return np.asarray(boxes * np.tile(self.stride, 2) + (*self.origin, 0, 0))
 
 
 @dataclass(frozen=True)
 class Pooling:
-    """What an encoder that keeps maps apart needs to know about one."""
+    """How the encoder `logarithms` treats a feature map."""
 
     pool: str = "all"
-    """Maps that share a pool are averaged."""
+    """The log-covariances of feature maps that share this name are averaged."""
     symmetry: Symmetry | None = None
     vectors: Arrays = field(default_factory=dict)
-    """Plain vectors that go into the descriptor beside it."""
+    """Named vectors that go into the descriptor as they are."""
+
+
+@dataclass(frozen=True)
+class LazyRows:
+    """A float32 array of shape (height, width, channels) whose rows are computed on demand."""
+
+    write: Callable[[slice, Floats], None]
+    """Fills an array with some of the rows."""
+    shape: tuple[int, int, int]
+
+    def __iter__(self) -> Iterator[Floats]:
+        """Slabs that fit the processor's cache."""
+        height, width, channels = self.shape
+        for rows in spans(height, max(16, _SLAB_VALUES // (width * channels))):
+            checkpoint()
+            self.write(rows, slab := aligned((rows.stop - rows.start, width, channels), np.float32))
+            yield slab
+
+    def __getitem__(self, rows: slice) -> Floats:
+        """Consecutive rows, computed on all threads."""
+        start, stop, _ = rows.indices(self.shape[0])
+        out = aligned((stop - start, *self.shape[1:]), np.float32)
+        for_each(
+            lambda part: self.write(slice(start + part.start, start + part.stop), out[part]),
+            spans(len(out), max(32, _SAMPLES_A_TASK // self.shape[1])),
+        )
+        return out
 
 
 @dataclass(frozen=True)
@@ -35,45 +88,43 @@ class FeatureMap:
     """Channels on a regular grid, over (y, x) for pictures and (t, y, x) for clips.
 
     `slabs` yields consecutive float32 pieces along the first axis, channels last, so that nothing
-    has to hold a whole map. Channels beyond `dim` are padding.
+    has to hold a whole feature map. Channels beyond `dim` are padding.
     """
 
     slabs: Iterable[Floats]
     dim: int
     length: int | None
-    """Along the first axis, where that is known beforehand."""
+    """Along the first axis; None for a clip, whose length is not known beforehand."""
+    grid: SampleGrid = field(default_factory=SampleGrid)
     pooling: Pooling = field(default_factory=Pooling)
     weighted: bool = False
     """If so, channel `dim` is the root of each sample's weight, and has multiplied the others."""
     ridge: float = 0.0
-    """What its covariances need beyond the setting of that name."""
+    """Added to the setting `ridge` for the covariances of this feature map."""
+
+    def dense(self, rows: slice = slice(None)) -> Floats:
+        """Some rows as one array."""
+        if isinstance(self.slabs, LazyRows):
+            return self.slabs[rows]
+        return np.concatenate(list(self.slabs))[rows]
 
 
 class Features(Stage, frozen=True):
     takes: ClassVar[str] = "rgb"
     """What the reader before it must give."""
     mixes_sizes: ClassVar[bool] = False
-    """Whether its maps differ in their number of channels."""
-    weightings: ClassVar[tuple[dict[str, float], ...]] = ()
-    """Ways to weigh the parts of a descriptor, for the head to choose from; the usual one first."""
+    """Whether its feature maps differ in their number of channels."""
 
     def resolve(self, typical_side: float) -> Self:
-        """This stage, with its open settings chosen for items of about this square's area."""
+        """This stage, with its automatic settings chosen for pictures of about this side."""
         return self
 
     def check_weights(self) -> None:
         """Refuse pretrained weights that are not those of training."""
 
-    def maps(self, media: Any) -> Iterator[FeatureMap]:
-        """The maps of what a reader returned: one for each scale."""
+    def feature_maps(self, media: Any) -> Iterator[FeatureMap]:
+        """The feature maps of what a reader returned, such as one for each scale."""
         raise NotImplementedError
-
-
-def slabs_of(compute: Callable[[slice], Floats], rows: int, row_values: int) -> Iterator[Floats]:
-    """Compute `rows` in pieces that stay in the processor's cache."""
-    for part in spans(rows, max(16, _SLAB_VALUES // row_values)):
-        checkpoint()
-        yield compute(part)
 
 
 @kernel

@@ -1,13 +1,14 @@
 """The seven channels that both papers start from: R, G, B, |Ix|, |Iy|, |Ixx| and |Iyy|."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
-from covdesc.features.base import FeatureMap, Features, slabs_of
+from covdesc.features.base import FeatureMap, Features, LazyRows
 from covdesc.features.colour import intensity
 
 DIM = 7
@@ -29,15 +30,18 @@ def write_basic(picture: Floats, grey: Floats, top: int, left: int, step: int, o
             target[6] = abs(below + above - here - here)
 
 
+def write_basic_rows(picture: Floats, rows: slice, out: Floats) -> None:
+    """Fill the first channels of `out` for some whole rows."""
+    first = max(rows.start - 1, 0)
+    piece = picture[first : rows.stop + 1]
+    write_basic(piece, intensity(piece, margin=1), rows.start - first, 0, 1, out)
+
+
 class Basic(Features, frozen=True):
     """At every pixel, by central differences of the intensity."""
 
-    def maps(self, media: Floats) -> Iterator[FeatureMap]:
-        grey, (height, width, _) = intensity(media, margin=1), media.shape
-
-        def slab(rows: slice) -> Floats:
-            out = np.empty((rows.stop - rows.start, width, DIM), np.float32)
-            write_basic(media, grey, rows.start, 0, 1, out)
-            return out
-
-        yield FeatureMap(slabs_of(slab, height, width * DIM), DIM, height)
+    def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
+        height, width, _ = media.shape
+        yield FeatureMap(
+            LazyRows(partial(write_basic_rows, media), (height, width, DIM)), DIM, height
+        )

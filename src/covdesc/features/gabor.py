@@ -126,5 +126,5 @@ class Gabor(Features, frozen=True):
 
     takes: ClassVar[str] = "frames"
 
-    def maps(self, media: Iterable[Floats]) -> Iterator[FeatureMap]:
+    def feature_maps(self, media: Iterable[Floats]) -> Iterator[FeatureMap]:
         yield FeatureMap(_slabs(media), DIM, None)

@@ -7,7 +7,7 @@ import numpy as np
 
 from covdesc._stage import setting
 from covdesc._types import Floats
-from covdesc.features.base import FeatureMap, Features, slabs_of
+from covdesc.features.base import FeatureMap, Features, LazyRows
 from covdesc.features.filters import differences
 
 _MOST_WITH_EDGES = 32
@@ -21,20 +21,17 @@ class Given(Features, frozen=True):
 
     edges: Annotated[bool, setting("add derivatives, which carry the texture")] = True
 
-    def maps(self, media: Floats) -> Iterator[FeatureMap]:
+    def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
         height, width, count = media.shape
         if not self.edges:
-            yield FeatureMap(
-                slabs_of(lambda rows: media[rows], height, width * count), count, height
-            )
+            copied = LazyRows(lambda rows, out: np.copyto(out, media[rows]), (height, width, count))
+            yield FeatureMap(copied, count, height)
             return
         edged = media if count <= _MOST_WITH_EDGES else media.mean(axis=2, keepdims=True)
         padded, dim = np.pad(edged, [(1, 1), (1, 1), (0, 0)], "edge"), count + 4 * edged.shape[2]
 
-        def slab(rows: slice) -> Floats:
+        def write(rows: slice, out: Floats) -> None:
             changes = differences(padded[rows.start : rows.stop + 2])
-            return np.concatenate(
-                [media[rows], *(np.sqrt(abs(change)) for change in changes)], axis=2
-            )
+            np.concatenate([media[rows], *(np.sqrt(abs(d)) for d in changes)], axis=2, out=out)
 
-        yield FeatureMap(slabs_of(slab, height, width * dim), dim, height)
+        yield FeatureMap(LazyRows(write, (height, width, dim)), dim, height)

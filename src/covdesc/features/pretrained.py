@@ -1,4 +1,4 @@
-"""A pretrained network's feature maps as channels, beside those of `Texture`."""
+"""A pretrained network's feature maps as channels."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -12,27 +12,12 @@ from covdesc._errors import InputError
 from covdesc._stage import Migration, adding, setting
 from covdesc._types import Floats
 from covdesc.features.backbones import FAMILIES, Backbone, load_backbone
-from covdesc.features.base import FeatureMap, Pooling
+from covdesc.features.base import FeatureMap, Features, Pooling, SampleGrid
 from covdesc.features.checkpoints import DEFAULT_BACKBONE
-from covdesc.features.texture import ANY_ANGLE, DEFECTS, Texture
 from covdesc.io.resizing import resize
 
 _RIDGE = 0.03
-"""A layer has few more samples than channels."""
-
-
-def _joined(network: dict[str, float], texture: dict[str, float]) -> dict[str, float]:
-    """The texture parts share what the network's leave."""
-    rest = 1 - sum(network.values())
-    return network | {name: rest * weight for name, weight in texture.items()}
-
-
-_WEIGHTINGS = (
-    _joined({"summary": 0.35, "last": 0.15, "inner": 0.05}, ANY_ANGLE),
-    {"summary": 0.35, "last/mean": 0.2, "last": 0.3, "inner": 0.15},
-    _joined({"summary": 0.4}, DEFECTS),
-)
-"""For surfaces, for what a picture shows, and for defects."""
+"""A layer has few more samples than channels, so its covariance needs regularising."""
 
 
 @cache
@@ -43,17 +28,14 @@ def _projection(before: int, after: int) -> Floats:
 
 
 def _rms_normalised(layer: Floats) -> Floats:
-    """A few tokens of a transformer are huge."""
+    """Each sample at a root mean square of 1, since a few tokens of a transformer are huge."""
     return np.asarray(layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12))
 
 
-class Pretrained(Texture, frozen=True):
-    """An inner layer and the last, each projected to a few channels, beside the network's summary.
+class Pretrained(Features, frozen=True):
+    """An inner layer and the last, each projected to a few channels, and the summary vector."""
 
-    The texture maps come too: a network passes over the fine detail that they see.
-    """
-
-    weightings: ClassVar[tuple[dict[str, float], ...]] = _WEIGHTINGS
+    mixes_sizes: ClassVar[bool] = True
     version: ClassVar[int] = 2
     migrations: ClassVar[Mapping[int, Migration]] = {1: adding(revision=None, first_token=True)}
     portable: ClassVar[tuple[str, ...]] = ("backbone", "revision", "device")
@@ -97,17 +79,17 @@ class Pretrained(Texture, frozen=True):
                 f"supported; choose from {', '.join(FAMILIES)}"
             )
         pins = {"weights": network.digest, "revision": network.checkpoint.revision}
-        return replace(super().resolve(typical_side), **pins)
+        return replace(self, **pins)
 
-    def maps(self, media: Floats) -> Iterator[FeatureMap]:
+    def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
         network = self._network()
         shape = network.input_shape(media.shape[0], media.shape[1], self.side)
         inner, last, summary = network(resize(media, *shape), self.first_token)
         inner, last = _rms_normalised(inner), _rms_normalised(last)
-        plain = {"summary": summary, "last/mean": last.mean(axis=(0, 1))}
+        plain = {"summary": summary, "mean": last.mean(axis=(0, 1))}
         for name, layer, vectors in ("inner", inner, {}), ("last", last, plain):
             if layer.shape[2] > self.channels:
                 layer = layer @ _projection(layer.shape[2], self.channels)
+            grid = SampleGrid.covering(layer.shape, media.shape)
             pooling = Pooling(name, vectors=vectors)
-            yield FeatureMap([layer], layer.shape[2], len(layer), pooling, ridge=_RIDGE)
-        yield from super().maps(media)
+            yield FeatureMap([layer], layer.shape[2], len(layer), grid, pooling, ridge=_RIDGE)

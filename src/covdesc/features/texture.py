@@ -15,10 +15,11 @@ from msgspec.structs import replace
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import total
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import load_first, pointer
 from covdesc._stage import setting
 from covdesc._types import Floats
-from covdesc.features.base import FeatureMap, Features, Pooling, slabs_of
+from covdesc.features.base import FeatureMap, Features, LazyRows, Pooling, SampleGrid
 from covdesc.features.colour import OPPONENTS
 from covdesc.features.oriented import COUNT, FAMILIES, pooled_responses
 from covdesc.features.saliency import blob_peaks, outlier_weights
@@ -39,10 +40,6 @@ _OWN = [channel for size in range(_SIZES) for channel in _oriented(size)]
 _OWN += [(plain, ()) for plain in range(3 * _SIZES + 3)]
 _ALL = _OWN + [channel for k in range(8) for channel in _oriented("ring", (k, 8))]
 _OWN_SYMMETRY, _SYMMETRY = Symmetry(_OWN), Symmetry(_ALL)
-
-ANY_ANGLE = {"all/turned": 0.55, "all/directed": 0.25, "all/upright": 0.1, "outliers/turned": 0.1}
-_ONE_ANGLE = {"all/upright": 0.8, "all/directed": 0.2}
-DEFECTS = {"all/upright": 0.5, "outliers/upright": 0.35, "peaks": 0.15}
 
 
 @kernel
@@ -86,7 +83,6 @@ class Texture(Features, frozen=True):
     """188 channels on a grid of 4 pixels."""
 
     mixes_sizes: ClassVar[bool] = True
-    weightings: ClassVar[tuple[dict[str, float], ...]] = (ANY_ANGLE, _ONE_ANGLE, DEFECTS)
 
     colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
     least_side: (
@@ -100,12 +96,12 @@ class Texture(Features, frozen=True):
         return replace(self, least_side=side) if self.least_side is None else self
 
     def _own_channels(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
-        out = np.empty((*picture.shape[:2], len(_OWN)), np.float32)
+        out = aligned((*picture.shape[:2], len(_OWN)), np.float32)
         gains = np.array([[0.15], [self.colour_gain / 2], [self.colour_gain / 2]], np.float32)
         _write_own(tuple(levels), picture, OPPONENTS * gains, np.float32(self.colour_gain), out)
         return out
 
-    def maps(self, media: Floats) -> Iterator[FeatureMap]:
+    def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
         # A covariance of too few samples has too small eigenvalues, so it would tell of the size.
         side = self.least_side or 0
         pictures = [mirror_padded(media, *(min(side, side**2 // n) for n in media.shape[1::-1]))]
@@ -116,35 +112,34 @@ class Texture(Features, frozen=True):
         strides = (4,), (4, 2), (2, 1), (1,)
         (a,), (b_coarse, b), (c_coarse, c), (d,) = map(pooled_responses, pictures, strides)
         own = self._own_channels([a, b, c], pictures[2])
-        yield _with_ring(own)
-        yield _with_ring(self._own_channels([b_coarse, c_coarse, d], pictures[3]))
+        coarse = self._own_channels([b_coarse, c_coarse, d], pictures[3])
+        fine_grid, coarse_grid = (
+            SampleGrid.covering(level.shape, pictures[0].shape).unpadded(
+                pictures[0].shape, media.shape
+            )
+            for level in (own, coarse)
+        )
+        yield _with_ring(own, fine_grid)
+        yield _with_ring(coarse, coarse_grid)
         strengths = np.sqrt(np.concatenate([a[0], b[0], c[0]], axis=2) + np.float32(_ROOT_OFFSET))
-        yield _outlier_weighted(own, strengths)
+        yield _outlier_weighted(own, strengths, fine_grid)
 
 
-def _outlier_weighted(own: Floats, strengths: Floats) -> FeatureMap:
-    roots = np.sqrt(outlier_weights(strengths))[..., None]
+def _outlier_weighted(own: Floats, strengths: Floats, grid: SampleGrid) -> FeatureMap:
+    (height, width, dim), roots = own.shape, np.sqrt(outlier_weights(strengths))[..., None]
 
-    def slab(rows: slice) -> Floats:
-        return np.concatenate([own[rows] * roots[rows], roots[rows]], axis=2)
+    def write(rows: slice, out: Floats) -> None:
+        np.multiply(own[rows], roots[rows], out=out[..., :dim])
+        out[..., dim:] = roots[rows]
 
-    return FeatureMap(
-        slabs_of(slab, len(own), own[0].size),
-        len(_OWN),
-        len(own),
-        Pooling("outliers", _OWN_SYMMETRY, {"peaks": blob_peaks(strengths)}),
-        weighted=True,
-    )
+    pooling = Pooling("outliers", _OWN_SYMMETRY, {"peaks": blob_peaks(strengths)})
+    rows = LazyRows(write, (height, width, dim + 1))
+    return FeatureMap(rows, dim, height, grid, pooling, weighted=True)
 
 
-def _with_ring(own: Floats) -> FeatureMap:
+def _with_ring(own: Floats, grid: SampleGrid) -> FeatureMap:
     height, width, _ = own.shape
-
-    def slab(rows: slice) -> Floats:
-        out = np.empty((rows.stop - rows.start, width, len(_ALL)), np.float32)
-        _write_with_ring(own, rows.start, out)
-        return out
-
-    return FeatureMap(
-        slabs_of(slab, height, width * len(_ALL)), len(_ALL), height, Pooling(symmetry=_SYMMETRY)
+    rows = LazyRows(
+        lambda rows, out: _write_with_ring(own, rows.start, out), (height, width, len(_ALL))
     )
+    return FeatureMap(rows, len(_ALL), height, grid, Pooling(symmetry=_SYMMETRY))

@@ -7,17 +7,20 @@ groups have no such quantile, so the threshold then gets a margin beyond the far
 """
 
 import math
+from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from covdesc._types import Floats, Ints
+from covdesc._stage import stored
+from covdesc._types import Arrays, Floats, Ints
 
 _ACCEPTED = 0.95
 _PRIOR_ITEMS = 3
-"""A class's usual distance leans on the other classes' as if they were so many items of its own."""
+"""A class's median distance is shrunk towards the overall one, which counts as so many items."""
 _SOFT_MARGIN, _MARGIN, _SCORE_MARGIN = 0.7, 1.1, 0.35
-"""Scales of that tail. A scaler that was fitted to few items stretches the distances of new ones,
-and soft scaling does so less."""
+"""Scales of the exponential tail that the margin assumes. A scaler that was fitted to few items
+stretches the distances of new ones, and soft scaling does so less."""
 
 
 def _threshold(scores: Floats) -> float:
@@ -30,8 +33,8 @@ def _margin(groups: Ints, scale: float) -> float:
     return scale * max(0, -math.log((1 - _ACCEPTED) * (len(np.unique(groups)) + 1)))
 
 
-def radii(squares: Floats, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
-    """For each class, the squared distance from its items at which a newcomer counts as novel.
+def _radii(squares: Floats, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
+    """For each class, the squared distance from its items at which a new item counts as novel.
 
     Also returns each item's own novelty. `soft` says whether the descriptors were scaled softly.
     """
@@ -54,16 +57,59 @@ def radii(squares: Floats, classes: Ints, groups: Ints, soft: bool) -> tuple[Flo
     return np.exp(usual + threshold), np.exp((excess - threshold) / 2)
 
 
-def by_distance(squares: Floats, owners: Ints, class_radii: Floats) -> Floats:
-    return np.asarray(np.sqrt(squares.min(axis=1) / class_radii[owners[squares.argmin(axis=1)]]))
+@dataclass(frozen=True)
+class HeldOut:
+    """What cross-validation leaves for setting the threshold."""
+
+    rows: Ints
+    scores: Floats
+    """The class scores of `rows` while they were held out."""
+    kept: Ints
+    compared: Floats
+    """Among the `kept` training items, as the kernel compares them."""
 
 
-def score_threshold(held_out_scores: Floats, groups: Ints) -> Floats:
-    if not len(held_out_scores):
-        return np.zeros(1)
-    best = held_out_scores.max(axis=1)
-    return np.array([-_threshold(-best) - _margin(groups, _SCORE_MARGIN)])
+class Measure(Protocol):
+    def __init__(self, arrays: Arrays, owners: Ints, class_count: int) -> None: ...
+
+    @staticmethod
+    def fit(held_out: HeldOut, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
+        """The array "novelty" to store, and the novelty of the held-out rows or NaN."""
+
+    def __call__(self, compared: Floats, scores: Floats, by_class: bool) -> Floats: ...
 
 
-def by_score(scores: Floats, threshold: Floats) -> Floats:
+class ByDistance:
+    def __init__(self, arrays: Arrays, owners: Ints, class_count: int) -> None:
+        self._radii, self._owners = stored(arrays, "novelty", np.float64, class_count), owners
+
+    @staticmethod
+    def fit(held_out: HeldOut, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
+        kept, novelty = held_out.kept, np.full(len(classes), np.nan)
+        radii, novelty[kept] = _radii(held_out.compared, classes[kept], groups[kept], soft)
+        return radii, novelty[held_out.rows]
+
+    def __call__(self, compared: Floats, scores: Floats, by_class: bool) -> Floats:
+        radii = self._radii[self._owners[compared.argmin(axis=1)]]
+        return np.asarray(
+            np.sqrt(compared.min(axis=1) / (radii if by_class else self._radii.mean()))
+        )
+
+
+def _by_score(scores: Floats, threshold: Floats) -> Floats:
     return np.asarray(np.exp(np.minimum(threshold[0] - scores.max(axis=1), 50)))
+
+
+class ByScore:
+    def __init__(self, arrays: Arrays, owners: Ints, class_count: int) -> None:
+        self._threshold = stored(arrays, "novelty", np.float64, 1)
+
+    @staticmethod
+    def fit(held_out: HeldOut, classes: Ints, groups: Ints, soft: bool) -> tuple[Floats, Floats]:
+        threshold = np.zeros(1)
+        if len(held_out.rows):
+            threshold -= _threshold(-held_out.scores.max(axis=1)) + _margin(groups, _SCORE_MARGIN)
+        return threshold, _by_score(held_out.scores, threshold)
+
+    def __call__(self, compared: Floats, scores: Floats, by_class: bool) -> Floats:
+        return _by_score(scores, self._threshold)

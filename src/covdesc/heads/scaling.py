@@ -10,18 +10,18 @@ from covdesc._errors import InputError
 from covdesc._runtime.pool import spans
 from covdesc._stage import stored
 from covdesc._types import Arrays, Floats
-from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.descriptors import Descriptors, Weighting
 
 Scaling: TypeAlias = Literal["none", "minmax", "standard", "soft"]
 
 _SHRINKAGE = 0.2
 _ROUNDING = 1e-6
-"""What varies by no more than this must not be stretched to look like a difference."""
+"""An entry whose relative spread is below this is constant but for rounding, and is dropped."""
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """Takes some `columns`, less a `shift` and times a `gain`; with no arrays, all as they are."""
+    """Selects "columns", subtracts "shift" and multiplies by "gain"; with no arrays, nothing."""
 
     arrays: Arrays
 
@@ -51,7 +51,7 @@ class Scaler:
 
 
 def _shrunk_deviations(descriptors: Descriptors, mean: Floats, power: float) -> Floats:
-    """Divisors that temper each entry's deviation, and then give every part a variance of 1."""
+    """Powers of each entry's shrunk standard deviation, scaled to give each part unit variance."""
     values = descriptors.values
     squares = (
         ((values[rows] - mean) ** 2).sum(axis=0, dtype=float) for rows in spans(len(values), 32)
@@ -65,16 +65,20 @@ def _shrunk_deviations(descriptors: Descriptors, mean: Floats, power: float) -> 
 
 
 def scalers_for(
-    descriptors: Descriptors, scaling: Scaling, weightings: Sequence[dict[str, float]]
+    descriptors: Descriptors, scaling: Scaling, weightings: Sequence[Weighting]
 ) -> list[Scaler]:
     """One for each weighting of the parts' squared distances.
 
     "minmax" maps each entry to [-1, 1]. "standard" divides it by its deviation, "soft" by the root.
     """
     values = descriptors.values
-    if scaling == "none":
+    if scaling == "none" and not weightings:
         return [Scaler({})]
-    if scaling == "minmax":
+    shift: Floats
+    spread: Floats
+    if scaling == "none":
+        shift, spread = np.zeros(values.shape[1]), np.ones(values.shape[1])
+    elif scaling == "minmax":
         low, high = values.min(axis=0), values.max(axis=0)
         shift, spread = (high + low) / 2, (high - low) / 2
         spread[spread <= _ROUNDING * abs(shift)] = 0
@@ -83,7 +87,7 @@ def scalers_for(
         spread = _shrunk_deviations(descriptors, shift, 1.0 if scaling == "standard" else 0.5)
     gain = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-30)
 
-    def scaler(weights: dict[str, float]) -> Scaler:
+    def scaler(weights: Weighting) -> Scaler:
         shares = np.repeat(
             [weights.get(name, 0) for name in descriptors.parts], list(descriptors.parts.values())
         )

@@ -17,8 +17,8 @@ from covdesc.heads.scoring import Scorer
 _WEIGHT_OF_LOSS = 0.25
 """Errors alone are too coarse to rank settings on few items, so the log loss counts as well."""
 _LARGE, _WORSE = 1000, 0.1
-"""Where classes overlap, a high C takes far the longest. So a large problem tries the low ones
-first, and stops if they already grow worse by this much over the root of the item count."""
+"""Where classes overlap, a high C is by far the slowest. So a large problem tries the low ones
+first, and stops if the loss has already risen by `_WORSE` over the root of the item count."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Trial:
     gamma: float
     cost: float
     calibration: Calibration
+    folds: Ints
     scores: Floats
     """Of the items that were held out, in order."""
     balanced_accuracy: float
@@ -60,7 +61,7 @@ def score_trial(classes: Ints, folds: Ints, gamma: float, cost: float, scores: F
     calibration = calibrate(scores, truth, np.bincount(classes))
     right = calibration(scores).argmax(axis=1) == truth
     accuracy = np.average(right, weights=balancing_weights(truth)) if len(truth) else 0
-    return Trial(gamma, float(cost), calibration, scores, float(accuracy))
+    return Trial(gamma, float(cost), calibration, folds, scores, float(accuracy))
 
 
 def search(

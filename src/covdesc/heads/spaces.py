@@ -1,7 +1,7 @@
-"""Where a kernel lives: how descriptors become points, and how points are compared."""
+"""Comparing points by dot products, Euclidean distances or distances between SPD matrices."""
 
 import math
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -30,7 +30,7 @@ def _stack_of(vectors: Floats) -> Stack:
     return stack
 
 
-def flattened(descriptors: Descriptors, metric: Metric) -> Descriptors:
+def flattened(descriptors: Descriptors, metric: Metric[Any]) -> Descriptors:
     """Vectors whose Euclidean distances are those of a flat metric."""
     values, length = descriptors.values, max(descriptors.parts.values())
     out = np.empty(values.shape, np.float32)
@@ -44,12 +44,12 @@ def flattened(descriptors: Descriptors, metric: Metric) -> Descriptors:
 
 
 class Space(Protocol):
-    """Some points, to be compared with each other or with newcomers."""
+    """Some points, to be compared with each other or with new ones."""
 
     def among(self) -> Floats: ...
 
-    def against(self, points: Floats, /, *, steady: bool = True) -> Floats:
-        """If `steady`, a row's bits do not depend on the rows that come with it."""
+    def against(self, points: Floats, /, *, batch_invariant: bool = True) -> Floats:
+        """If `batch_invariant`, a row's bits do not depend on the rows that come with it."""
 
 
 class Products:
@@ -59,8 +59,8 @@ class Products:
     def among(self) -> Floats:
         return gram_matrix(self._points)
 
-    def against(self, points: Floats, *, steady: bool = True) -> Floats:
-        return dots(points, self._points) if steady else points @ self._points.T
+    def against(self, points: Floats, *, batch_invariant: bool = True) -> Floats:
+        return dots(points, self._points) if batch_invariant else points @ self._points.T
 
 
 class SquaredDistances(Products):
@@ -79,16 +79,16 @@ class SquaredDistances(Products):
         np.fill_diagonal(squares, 0)
         return squares
 
-    def against(self, points: Floats, *, steady: bool = True) -> Floats:
+    def against(self, points: Floats, *, batch_invariant: bool = True) -> Floats:
         return self._from_products(
-            super().against(points, steady=steady), np.square(points).sum(axis=1)
+            super().against(points, batch_invariant=batch_invariant), np.square(points).sum(axis=1)
         )
 
 
 class MatrixDistances:
     """Squared distances under an SPD metric, summed over the parts."""
 
-    def __init__(self, points: Floats, metric: Metric, parts: int) -> None:
+    def __init__(self, points: Floats, metric: Metric[Any], parts: int) -> None:
         self._metric, self._count = metric, parts
         self._parts = self._prepared(points)
 
@@ -100,6 +100,6 @@ class MatrixDistances:
     def among(self) -> Floats:
         return np.asarray(sum(self._metric.pairwise(part) for part in self._parts), np.float32)
 
-    def against(self, points: Floats, *, steady: bool = True) -> Floats:
+    def against(self, points: Floats, *, batch_invariant: bool = True) -> Floats:
         pairs = zip(self._prepared(points), self._parts, strict=True)
         return np.asarray(sum(self._metric.pairwise(*pair) for pair in pairs), np.float32)

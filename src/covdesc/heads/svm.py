@@ -1,109 +1,46 @@
-"""The head: a calibrated support vector machine."""
+"""The calibrated support vector machine."""
 
-import math
 from typing import Annotated
 
 import numpy as np
+from msgspec.structs import asdict, replace
 
-from covdesc._errors import InputError
-from covdesc._stage import Stage, setting
-from covdesc._types import Floats
-from covdesc.encoding.descriptors import Descriptors
-from covdesc.heads import spaces
-from covdesc.heads.scaling import Scaler, Scaling
-from covdesc.spd.packed import METRICS
+from covdesc._runtime.pool import serial_blas
+from covdesc._runtime.progress import log
+from covdesc._stage import make_stage, setting
+from covdesc.heads import smo
+from covdesc.heads.base import Fit, TrainingSet
+from covdesc.heads.kernel_machine import KernelMachine
+from covdesc.heads.kernel_ridge import KernelRidge
+from covdesc.heads.search import costs_of
 
-_VECTOR_KERNELS = ("linear", "poly", "rbf")
-_COSTS = 4.0 ** np.arange(0, 6)
-"""In units of 1 / (the items' variance in the kernel's feature space)."""
-_WIDTHS = 3.0 ** np.arange(-2, 2)
-"""Values of gamma, in units of 1 / (the mean squared distance)."""
+_FEW_DIMENSIONS = 256
 
 
-def kernel_names() -> list[str]:
-    return [*_VECTOR_KERNELS, *(name for name, m in METRICS.items() if m.kernel_exponent(1, 1))]
+class Svm(KernelMachine, frozen=True):
+    """Its cost grows with the square of the items, so a large set goes to `KernelRidge`."""
 
+    pairwise: Annotated[bool, setting("one against one, not one against the rest")] | None = None
 
-class Svm(Stage, frozen=True):
-    """Classes weigh equally. Folds choose C and gamma where they are open, and calibrate."""
+    def _is_too_large(self, count: int) -> bool:
+        return count > 2 * self.landmarks
 
-    kernel: Annotated[str, setting("linear, poly, rbf, or for matrices logeuclid, stein")] = (
-        "linear"
-    )
-    C: Annotated[float, setting("cost of a margin error", 1e-12, 1e12)] | None = None
-    gamma: Annotated[float, setting("the kernel's scale", 1e-30, 1e30)] | None = None
-    degree: Annotated[int, setting("of the kernel poly", 1, 8)] = 3
-    scaling: Annotated[Scaling, setting("none, minmax, standard or soft")] = "none"
-    pairwise: Annotated[bool, setting("class against class, not against the rest")] | None = None
-    inner_folds: Annotated[int, setting("folds for C, gamma and calibration", 2, 100)] = 5
-    landmarks: Annotated[
-        int, setting("past twice this many items, solve on a sample", 10, 20_000)
-    ] = 2500
+    def _kept_items(self, count: int) -> int:
+        return self.landmarks if self._is_too_large(count) else count
 
-    def __post_init__(self) -> None:
-        if self.kernel not in kernel_names():
-            raise InputError(
-                f"unknown kernel {self.kernel!r}; choose from {', '.join(kernel_names())}"
-            )
-
-    @property
-    def needs_matrices(self) -> bool:
-        return self.kernel in METRICS
-
-    @property
-    def keeps_weights(self) -> bool:
-        """Whether one weight vector a class stands in for the support vectors."""
-        return self.kernel == "linear" and not self.pairwise
-
-    @property
-    def is_curved(self) -> bool:
-        return self.needs_matrices and METRICS[self.kernel].is_curved
-
-    @property
-    def by_distances(self) -> bool:
-        return self.kernel not in ("linear", "poly")
-
-    def vectors(self, descriptors: Descriptors) -> Descriptors:
-        """What is scaled and then compared."""
-        flat = self.needs_matrices and not self.is_curved
-        return spaces.flattened(descriptors, METRICS[self.kernel]) if flat else descriptors
-
-    def space(self, points: Floats, parts: int) -> spaces.Space:
-        if self.is_curved:
-            return spaces.MatrixDistances(points, METRICS[self.kernel], parts)
-        return spaces.SquaredDistances(points) if self.by_distances else spaces.Products(points)
-
-    def kernel_values(self, compared: Floats, gamma: float) -> Floats:
-        if self.kernel == "linear":
-            return compared
-        values = compared * np.float32(gamma if self.kernel == "poly" else -gamma)
-        if self.kernel == "poly":
-            return np.asarray(math.prod([values + 1] * self.degree))
-        return np.asarray(np.exp(np.maximum(values, -80, out=values), out=values))
-
-    def gammas(self, compared: Floats, length: int) -> list[float]:
-        if self.kernel == "linear":
-            return [1.0]
-        typical = float(compared.diagonal().mean() if self.kernel == "poly" else compared.mean())
-        gammas = [self.gamma] if self.gamma else (_WIDTHS / (typical or 1)).tolist()
-        if metric := METRICS.get(self.kernel):
-            dim = spaces.matrix_size(length)
-            gammas = sorted({metric.kernel_exponent(gamma, dim) or gamma for gamma in gammas})
-            if self.gamma and gammas != [self.gamma]:
-                raise InputError(
-                    f"the {self.kernel} kernel is not positive definite at gamma={self.gamma:g}; "
-                    f"the nearest value where it is, is {gammas[0]:g}"
-                )
-        return gammas
-
-    def problem(self, compared: Floats, gamma: float) -> tuple[Floats, Floats]:
-        """The Gram matrix, and the values of C to try with it."""
-        gram = self.kernel_values(compared, gamma)
-        size = gram.diagonal().mean(dtype=np.float64)
-        if not np.isfinite(size):
-            raise InputError("the kernel overflows; scale the descriptors, or lower gamma")
-        variance = max(size - gram.mean(dtype=np.float64), 1e-5 * size) or 1.0
-        return gram, np.array([self.C]) if self.C else (_COSTS / variance).clip(1e-12, 1e12)
-
-    def points(self, vectors: Descriptors, scaler: Scaler) -> Floats:
-        return vectors.values if self.is_curved else scaler(vectors.values)
+    def fit(self, data: TrainingSet, seed: int) -> Fit[KernelMachine]:
+        count, length = len(data.classes), sum(data.descriptors.parts.values())
+        if self._is_too_large(count):
+            log.info("Past %s items, the head is kernel-ridge, not svm", f"{2 * self.landmarks:,}")
+            ridge: KernelRidge = make_stage(KernelRidge, asdict(self))
+            return ridge.fit(data, seed)
+        if (pairwise := self.pairwise) is None:
+            # In few dimensions, no hyperplane may separate a class from all the rest.
+            pairwise = self.kernel == "linear" and length <= min(_FEW_DIMENSIONS, count)
+        with serial_blas:
+            tuned = self._tune(data, rows := np.arange(count), seed, pairwise)
+            gram, path = self._problem(tuned.compared, tuned.trial.gamma)
+            costs, path = costs_of(data.classes, rows), path[path <= tuned.trial.cost]
+            duals, biases = smo.solve(gram, data.classes, costs, path, pairwise)
+            solution = {"duals": duals[-1], "biases": biases[-1]}
+            return replace(self, pairwise=pairwise)._fit_from(data, tuned, solution, tuned.trial)

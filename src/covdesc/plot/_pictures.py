@@ -11,8 +11,8 @@ from covdesc.io.pictures import read_image
 from covdesc.io.resizing import rescale
 from covdesc.io.sources import Source
 from covdesc.plot._canvas import Axes, colours, or_new, plain, side_legend
-from covdesc.tasks.classify.label_map import LabelMap
 from covdesc.tasks.detect.detector import Detection, Detector
+from covdesc.tasks.label_map import LabelMap
 
 _LONGEST_SIDE = 1600
 _MOST_LABELS = 20

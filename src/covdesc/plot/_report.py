@@ -13,10 +13,10 @@ from PIL import Image
 from covdesc._errors import MediaError
 from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._words import percent, shown
-from covdesc.evaluation.scores import Evaluation
 from covdesc.io.resizing import rescale
 from covdesc.plot import _scores
 from covdesc.plot._canvas import new_figure, rendered
+from covdesc.tasks.classify.scores import Evaluation
 
 REPORT = OutputKind(
     "report", (".html", ".htm", ""), lambda path: has_mark(path, b"<title>covdesc:")

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import PercentFormatter
 
-from covdesc.evaluation.scores import Evaluation
 from covdesc.heads.calibration import balancing_weights
 from covdesc.plot._canvas import INK, Axes, colours, or_new, plain, side_legend
+from covdesc.tasks.classify.scores import Evaluation
 
 _MOST_WITH_COUNTS, _MOST_IN_LEGEND = 20, 20
 

@@ -15,13 +15,12 @@ from covdesc.spd._spectral import (
     half_exponentials,
     log_quotients,
     symmetrised,
-    triangles,
 )
-from covdesc.spd._stack import Stack, batches
+from covdesc.spd._stack import Factors, Stack, batches
 
 
 def _mean_log_quotient(
-    x: Stack, rows: Ints, weights: Floats, centre: Stack
+    x: Factors, rows: Ints, weights: Floats, centre: Factors
 ) -> tuple[Floats, Floats]:
     """The Karcher gradient in the frame of the centre's factor, and each squared distance."""
 
@@ -36,30 +35,30 @@ def _mean_log_quotient(
     return unpack(gradient[None], x.dim)[0], np.concatenate(squares)
 
 
-class AffineInvariant(Metric):
+class AffineInvariant(Metric[Factors]):
     cost = LOGARITHM_COST
 
-    def prepare(self, stack: Stack) -> Stack:
+    def prepare(self, stack: Stack) -> Factors:
         return factors(stack)
 
-    def restore(self, x: Stack) -> Floats:
-        return gram(triangles(x))
+    def restore(self, x: Factors) -> Floats:
+        return gram(x.triangles())
 
-    def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+    def squares(self, x: Factors, rows: Ints, y: Factors, others: Ints) -> Floats:
         return squared_norms(log_quotients(x, rows, y, others, rotate=False), x.dim)
 
-    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
+    def mean(self, x: Factors, rows: Ints, weights: Floats) -> Floats:
         def objective(centre: Stack, frame: Floats) -> tuple[float, Floats]:
             factored = factors(centre)
             gradient, squares = _mean_log_quotient(x, rows, weights, factored)
-            turn = np.linalg.solve(triangles(factored)[0], frame)
+            turn = np.linalg.solve(factored.triangles()[0], frame)
             return float(np.sum(weights * squares)) / 2, symmetrised(turn.T @ gradient @ turn)
 
-        return minimise(objective, triangles(x[rows[[np.argmax(weights)]]])[0])
+        return minimise(objective, x[rows[[np.argmax(weights)]]].triangles()[0])
 
-    def recentre(self, x: Stack, rows: Ints, centre: Stack) -> Floats:
+    def recentre(self, x: Factors, rows: Ints, centre: Factors) -> Floats:
         """One gradient step, shortened by a bound on the curvature so that it descends."""
         gradient, squares = _mean_log_quotient(x, rows, np.full(len(rows), 1 / len(rows)), centre)
         reach = np.sqrt(squares / 2) + 1e-9
         length = 2 / (1 + np.mean(reach / np.tanh(reach)))
-        return gram(triangles(centre)[0] @ half_exponentials(-length * gradient))
+        return gram(centre.triangles()[0] @ half_exponentials(-length * gradient))

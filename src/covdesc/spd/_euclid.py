@@ -1,4 +1,4 @@
-"""The Euclidean metric: the Frobenius norm of X - Y."""
+"""The flat metrics: Euclidean, |X - Y|, and log-Euclidean, |log X - log Y|."""
 
 from functools import lru_cache
 
@@ -8,10 +8,10 @@ from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import filled, total
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats, Ints
-from covdesc.spd._layout import TILE, entries
-from covdesc.spd._metric import Metric
-from covdesc.spd._spectral import weighted_sum
-from covdesc.spd._stack import Stack
+from covdesc.spd._layout import TILE, entries, unpack
+from covdesc.spd._metric import Form, Metric, MetricOnMatrices
+from covdesc.spd._spectral import gram, half_exponentials, logarithms, weighted_sum
+from covdesc.spd._stack import Logarithms, Stack
 
 
 @lru_cache(maxsize=16)
@@ -46,14 +46,29 @@ def squared_norms(packed: Floats, dim: int) -> Floats:
     return _squares(packed, rows, np.zeros_like(packed[:1]), np.zeros_like(rows), dim)
 
 
-class Euclidean(Metric):
+class FlatMetric(Metric[Form]):
+    """The Frobenius distance between the rows that `prepare` returns."""
+
     is_curved = False
 
-    def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+    def squares(self, x: Form, rows: Ints, y: Form, others: Ints) -> Floats:
         return _squares(x.values, rows, y.values, others, x.dim)
-
-    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
-        return weighted_sum(x, rows, weights)
 
     def kernel_exponent(self, wanted: float, dim: int) -> float:
         return wanted
+
+
+class Euclidean(FlatMetric[Stack], MetricOnMatrices):
+    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
+        return weighted_sum(x, rows, weights)
+
+
+class LogEuclidean(FlatMetric[Logarithms]):
+    def prepare(self, stack: Stack) -> Logarithms:
+        return logarithms(stack)
+
+    def restore(self, x: Logarithms) -> Floats:
+        return gram(half_exponentials(unpack(x.values, x.dim)))
+
+    def mean(self, x: Logarithms, rows: Ints, weights: Floats) -> Floats:
+        return gram(half_exponentials(weighted_sum(x, rows, weights)))

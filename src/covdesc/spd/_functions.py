@@ -19,7 +19,6 @@ from covdesc.spd._spectral import (
     log_quotients,
     logarithms,
     symmetrised,
-    triangles,
 )
 from covdesc.spd._stack import Matrices, batches, broadcast, real_array
 
@@ -160,7 +159,7 @@ def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
     x, p = Matrices(X, "X"), Matrices(at, "at")
     shape, (rows, others) = broadcast(x, p)
     targets, bases = factors(x.checked()), factors(p.checked())
-    frames = triangles(bases)
+    frames = bases.triangles()
 
     def tangents(part: slice) -> Floats:
         whitened = unpack(log_quotients(targets, rows[part], bases, others[part]), x.dim)
@@ -198,7 +197,7 @@ def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
     """
     s, p = Matrices(S, "S"), Matrices(at, "at")
     shape, (rows, others) = broadcast(s, p)
-    frames = triangles(factors(p.checked()))
+    frames = factors(p.checked()).triangles()
     inverses = np.linalg.inv(frames)
 
     def points(part: slice) -> Floats:
@@ -239,7 +238,7 @@ def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
     """
     s, t, p = Matrices(S, "S"), Matrices(T, "T"), Matrices(at, "at")
     shape, (left, right, bases) = broadcast(s, t, p)
-    inverses = gram(np.linalg.inv(triangles(factors(p.checked()))).mT)
+    inverses = gram(np.linalg.inv(factors(p.checked()).triangles()).mT)
     out = np.empty(len(bases))
 
     def whitened(tangents: Matrices, rows: Ints, part: slice) -> Floats:

@@ -1,5 +1,7 @@
 """Public distances and means, under a metric chosen by name."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,13 +9,12 @@ from covdesc._errors import InputError
 from covdesc._runtime.pool import for_each, serial_blas, spans
 from covdesc._types import Floats
 from covdesc.spd._airm import AffineInvariant
-from covdesc.spd._euclid import Euclidean
-from covdesc.spd._logeuclid import LogEuclidean
+from covdesc.spd._euclid import Euclidean, LogEuclidean
 from covdesc.spd._metric import Metric
 from covdesc.spd._stack import Matrices, batches, broadcast, checked_list, listed, real_array
 from covdesc.spd._stein import Stein
 
-METRICS: dict[str, Metric] = {
+METRICS: dict[str, Metric[Any]] = {
     "stein": Stein(),
     "airm": AffineInvariant(),
     "logeuclid": LogEuclidean(),
@@ -21,7 +22,7 @@ METRICS: dict[str, Metric] = {
 }
 
 
-def metric_named(name: str) -> Metric:
+def metric_named(name: str) -> Metric[Any]:
     if not isinstance(name, str) or name not in METRICS:
         raise InputError(f"unknown metric {name!r}; choose from {', '.join(METRICS)}")
     return METRICS[name]

@@ -4,16 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
-from typing import TypeAlias
+from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
 from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import group_for, packed_length
-from covdesc.spd._stack import Stack, batches
+from covdesc.spd._stack import PackedRows, Stack, batches
 
-Estimator: TypeAlias = Callable[[Stack, Ints, Ints], tuple[Floats, Floats]]
+Form = TypeVar("Form", bound=PackedRows)
+Estimator: TypeAlias = Callable[[Form, Ints, Ints], tuple[Floats, Floats]]
 
 _CACHED_VALUES = 1 << 17
 
@@ -23,8 +24,8 @@ def _all_pairs(rows: int, columns: int) -> tuple[Ints, Ints]:
     return np.divmod(np.arange(rows * columns), columns)
 
 
-class Metric(ABC):
-    """A distance between SPD matrices, with its mean. Methods take stacks from `prepare`."""
+class Metric(ABC, Generic[Form]):
+    """A distance between SPD matrices, with its mean. It works on one form of the matrices."""
 
     cost = 1
     """Of one distance, in Cholesky factorisations."""
@@ -32,23 +33,23 @@ class Metric(ABC):
     is_curved = True
     """If not, distances are the Frobenius distances of what `prepare` returns."""
 
-    def prepare(self, stack: Stack) -> Stack:
+    @abstractmethod
+    def prepare(self, stack: Stack) -> Form:
         """The form in which this metric keeps matrices."""
-        return stack
-
-    def restore(self, x: Stack) -> Floats:
-        """The full matrices that `prepare` took."""
-        return x.matrices()
 
     @abstractmethod
-    def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+    def restore(self, x: Form) -> Floats:
+        """The full matrices that `prepare` took."""
+
+    @abstractmethod
+    def squares(self, x: Form, rows: Ints, y: Form, others: Ints) -> Floats:
         """The squared distance of each pair `x[rows]`, `y[others]`, on this thread."""
 
     @abstractmethod
-    def mean(self, x: Stack, rows: Ints, weights: Floats) -> Floats:
+    def mean(self, x: Form, rows: Ints, weights: Floats) -> Floats:
         """The matrix of least weighted squared distance to `x[rows]`. Weights sum to 1."""
 
-    def recentre(self, x: Stack, rows: Ints, centre: Stack) -> Floats:
+    def recentre(self, x: Form, rows: Ints, centre: Form) -> Floats:
         """A matrix no worse than `centre` as the mean of `x[rows]`: one round of k-means."""
         return self.mean(x, rows, np.full(len(rows), 1 / len(rows)))
 
@@ -56,11 +57,11 @@ class Metric(ABC):
         """The b nearest to `wanted` for which exp(-b distance^2) is positive definite, if any."""
         return None
 
-    def estimator(self, y: Stack) -> Estimator:
+    def estimator(self, y: Form) -> Estimator[Form]:
         """A way, perhaps faster, to `squares` to members of `y` and their greatest errors."""
         return lambda x, rows, others: (self.paired(x, rows, y, others), np.zeros(len(rows)))
 
-    def paired(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
+    def paired(self, x: Form, rows: Ints, y: Form, others: Ints) -> Floats:
         """`squares` on all threads."""
         out = np.empty(len(rows))
 
@@ -70,7 +71,7 @@ class Metric(ABC):
         for_each(fill, batches(len(rows), x.dim, self.cost))
         return out
 
-    def pairwise(self, x: Stack, y: Stack | None = None) -> Floats:
+    def pairwise(self, x: Form, y: Form | None = None) -> Floats:
         """All squared distances from `x` to `y`, or among `x`."""
         columns = x if y is None else y
         out = np.zeros((len(x), len(columns)))
@@ -98,3 +99,13 @@ class Metric(ABC):
         tiles = product(spans(len(x), max(1, pairs // width)), spans(len(columns), width))
         for_each(fill, [t for t in tiles if y is not None or t[0].start + 1 < t[1].stop])
         return out
+
+
+class MetricOnMatrices(Metric[Stack]):
+    """A metric that needs no factors or logarithms."""
+
+    def prepare(self, stack: Stack) -> Stack:
+        return stack
+
+    def restore(self, x: Stack) -> Floats:
+        return x.matrices()

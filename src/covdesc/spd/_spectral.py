@@ -4,8 +4,6 @@ Lanes take the usual logarithm. A matrix too ill-conditioned for them goes to LA
 values of a factor, which feel only the root of the condition number.
 """
 
-from functools import lru_cache
-
 import numpy as np
 
 from covdesc._runtime.pool import for_each, serial_blas
@@ -15,7 +13,7 @@ from covdesc.spd._cholesky import midpoint_logdets, quotient_grams
 from covdesc.spd._exponential import overwrite_with_exponentials
 from covdesc.spd._layout import pack, unpack
 from covdesc.spd._logarithm import overwrite_with_logarithms
-from covdesc.spd._stack import Stack, batches
+from covdesc.spd._stack import Factors, Logarithms, PackedRows, Stack, batches
 
 LOGARITHM_COST = 10
 
@@ -23,14 +21,11 @@ _QUOTIENT_CONDITION = 1e8
 """Up to this condition number of W' W, forming it costs a distance less than 1e-8."""
 
 
-_lower = lru_cache(maxsize=16)(np.tri)
-
-
 def symmetrised(matrices: Floats) -> Floats:
     return 0.5 * matrices + 0.5 * matrices.mT
 
 
-def factors(stack: Stack) -> Stack:
+def factors(stack: Stack) -> Factors:
     """The packed Cholesky factors."""
     out, rows = aligned(stack.values.shape), np.arange(len(stack))
 
@@ -38,12 +33,7 @@ def factors(stack: Stack) -> Stack:
         midpoint_logdets(stack.values, rows[part], stack.values, rows[part], stack.dim, out)
 
     for_each(fill, batches(len(stack), stack.dim))
-    return Stack(out, stack.logdets, stack.dim)
-
-
-def triangles(factored: Stack) -> Floats:
-    """Packed factors as full lower triangular matrices."""
-    return np.asarray(factored.matrices() * _lower(factored.dim))
+    return Factors(out, stack.logdets, stack.dim)
 
 
 def _log_of_gram(roots: Floats, rotate: bool) -> Floats:
@@ -57,30 +47,30 @@ def _log_of_gram(roots: Floats, rotate: bool) -> Floats:
         return pack((vectors.mT * logs[:, None]) @ vectors)[0]
 
 
-def logarithms(stack: Stack) -> Stack:
+def logarithms(stack: Stack) -> Logarithms:
     """The packed logarithms."""
-    if "logarithms" in stack.derived:
-        return stack.derived["logarithms"]
+    if Logarithms in stack.memo:
+        return stack.memo[Logarithms]
     out = aligned(stack.values.shape)
 
     def fill(part: slice) -> None:
         out[part] = stack.values[part]
         conditions = overwrite_with_logarithms(out[part], stack.dim)
         if len(rough := (conditions == np.inf).nonzero()[0]):
-            roots = triangles(factors(stack[part][rough])).mT
+            roots = factors(stack[part][rough]).triangles().mT
             out[part][rough] = _log_of_gram(roots, rotate=True)
 
     for_each(fill, batches(len(stack), stack.dim, LOGARITHM_COST))
-    return stack.derived.setdefault("logarithms", Stack(out, stack.logdets, stack.dim))
+    return stack.memo.setdefault(Logarithms, Logarithms(out, stack.logdets, stack.dim))
 
 
-def log_quotients(x: Stack, rows: Ints, y: Stack, others: Ints, rotate: bool = True) -> Floats:
+def log_quotients(x: Factors, rows: Ints, y: Factors, others: Ints, rotate: bool = True) -> Floats:
     """Packed log(B' inv(A A') B) for the factors A in `x[rows]` and B in `y[others]`."""
     out = quotient_grams(x.values, rows, y.values, others, x.dim)
     rough = np.flatnonzero(overwrite_with_logarithms(out, x.dim, rotate) > _QUOTIENT_CONDITION)
     if len(rough):
         with serial_blas:
-            roots = np.linalg.solve(triangles(x[rows[rough]]), triangles(y[others[rough]]))
+            roots = np.linalg.solve(x[rows[rough]].triangles(), y[others[rough]].triangles())
         out[rough] = _log_of_gram(roots, rotate)
     if len(alike := (x.logdets[rows] == y.logdets[others]).nonzero()[0]):
         out[alike[(x.values[rows[alike]] == y.values[others[alike]]).all(axis=1)]] = 0
@@ -111,7 +101,7 @@ def exponentials(packed: Floats, dim: int) -> Floats:
     return out
 
 
-def weighted_sum(stack: Stack, rows: Ints, weights: Floats) -> Floats:
+def weighted_sum(stack: PackedRows, rows: Ints, weights: Floats) -> Floats:
     """The weighted sum of `stack[rows]`, as a full matrix."""
     total = np.zeros(stack.values.shape[1])
     for part in batches(len(rows), stack.dim, cost=4):

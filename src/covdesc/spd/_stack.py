@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NoReturn, Self
 
 import numpy as np
@@ -20,6 +21,7 @@ _EPSILONS = {code: float(np.finfo(code).eps) for code in "efd"}
 _SINGULAR = 12
 """In units of the input's epsilon: how far rounding lifts the zero eigenvalues of a singular
 matrix, once it is scaled to a unit diagonal."""
+_lower_triangle = lru_cache(maxsize=16)(np.tri)
 
 
 def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
@@ -34,27 +36,19 @@ def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
 
 
 @dataclass(frozen=True)
-class Stack:
-    """SPD matrices with their log determinants.
+class PackedRows:
+    """A packed row for each of some SPD matrices, with the matrices' log determinants.
 
-    `values` has a row for each: the packed matrix, or what a metric's `prepare` made of it.
+    The subclass says what a row holds, so that a kernel cannot be given the wrong form.
     """
 
     values: Floats
     logdets: Floats
     dim: int
-    derived: dict[str, "Stack"] = field(default_factory=dict, repr=False)
-    """What was worked out from it, kept for the next who asks."""
 
     @classmethod
     def empty(cls, count: int, dim: int) -> Self:
         return cls(aligned((count, packed_length(dim))), np.empty(count), dim)
-
-    @classmethod
-    def of_packed(cls, packed: Floats, dim: int) -> Self:
-        """Log determinants are NaN where a matrix is not definite."""
-        rows = np.arange(len(packed))
-        return cls(packed, midpoint_logdets(packed, rows, packed, rows, dim), dim)
 
     @classmethod
     def joined(cls, stacks: Sequence[Self]) -> Self:
@@ -69,7 +63,36 @@ class Stack:
 
     def __setitem__(self, rows: slice | Ints, other: Self) -> None:
         self.values[rows], self.logdets[rows] = other.values, other.logdets
-        self.derived.clear()
+
+
+class Factors(PackedRows):
+    """The matrices' lower Cholesky factors."""
+
+    def triangles(self) -> Floats:
+        """The factors in full."""
+        return np.asarray(unpack(self.values, self.dim) * _lower_triangle(self.dim))
+
+
+class Logarithms(PackedRows):
+    """The matrices' logarithms."""
+
+
+@dataclass(frozen=True)
+class Stack(PackedRows):
+    """The matrices themselves."""
+
+    memo: dict[type, Logarithms] = field(default_factory=dict, repr=False)
+    """Their logarithms once computed, since the coders of several folds ask for them."""
+
+    @classmethod
+    def of_packed(cls, packed: Floats, dim: int) -> Self:
+        """Log determinants are NaN where a matrix is not definite."""
+        rows = np.arange(len(packed))
+        return cls(packed, midpoint_logdets(packed, rows, packed, rows, dim), dim)
+
+    def __setitem__(self, rows: slice | Ints, other: Self) -> None:
+        super().__setitem__(rows, other)
+        self.memo.clear()
 
     def matrices(self) -> Floats:
         return unpack(self.values, self.dim)

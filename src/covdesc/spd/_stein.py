@@ -7,7 +7,7 @@ from covdesc._types import Floats, Ints
 from covdesc.spd._cholesky import midpoint_logdets, sum_midpoint_inverses
 from covdesc.spd._descent import TOLERANCE, minimise, stack_of, warn_unconverged
 from covdesc.spd._layout import slots, unpack
-from covdesc.spd._metric import Estimator, Metric
+from covdesc.spd._metric import Estimator, MetricOnMatrices
 from covdesc.spd._spectral import gram, symmetrised, weighted_sum
 from covdesc.spd._stack import Stack, batches
 
@@ -29,12 +29,12 @@ def _mean_midpoint_inverse(
     return unpack(inverse[None], x.dim)[0], float(np.sum(np.concatenate(logdets) * weights))
 
 
-class Stein(Metric):
+class Stein(MetricOnMatrices):
     def squares(self, x: Stack, rows: Ints, y: Stack, others: Ints) -> Floats:
         midpoints = midpoint_logdets(x.values, rows, y.values, others, x.dim)
         return np.fmax(midpoints - 0.5 * (x.logdets[rows] + y.logdets[others]), 0)
 
-    def estimator(self, y: Stack) -> Estimator:
+    def estimator(self, y: Stack) -> Estimator[Stack]:
         """float32 factorises twice as fast, and errs by less than epsilon trace(A) trace(inv A)."""
         if y.dim < _LEAST_DIM_TO_ESTIMATE:
             return super().estimator(y)

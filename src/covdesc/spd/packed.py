@@ -16,12 +16,14 @@ from covdesc.spd._layout import (
     unvectorised,
     vectorised,
 )
-from covdesc.spd._metric import Metric
-from covdesc.spd._spectral import factors, log_quotients, logarithms, triangles
-from covdesc.spd._stack import Matrices, Stack, batches, checked_list, real_array
+from covdesc.spd._metric import Form, Metric
+from covdesc.spd._spectral import factors, log_quotients, logarithms
+from covdesc.spd._stack import Factors, Matrices, Stack, batches, checked_list, real_array
 
 __all__ = [
     "METRICS",
+    "Factors",
+    "Form",
     "Matrices",
     "Metric",
     "Stack",
@@ -39,7 +41,6 @@ __all__ = [
     "real_array",
     "slot",
     "slots",
-    "triangles",
     "unpack",
     "unvectorised",
     "vectorised",

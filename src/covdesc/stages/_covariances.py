@@ -1,8 +1,9 @@
 """From media to sets of covariances, as an estimator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import TransformerMixin
 
 from covdesc._errors import InputError
@@ -12,6 +13,7 @@ from covdesc._types import Floats
 from covdesc.data.items import Item, listed_items
 from covdesc.extraction.recipe import make_recipe
 from covdesc.io.sources import naming
+from covdesc.regions.grids import RegionCovariances
 from covdesc.spd.packed import Stack
 from covdesc.stages._base import NonTabularEstimator
 
@@ -75,15 +77,49 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
         MediaError
             At the first item that cannot be read.
         """
+        return self._each(X, lambda batches, _: Stack.joined([b.stack for b in batches]).matrices())
+
+    def boxes(self, X: Iterable[Any]) -> list[Floats]:
+        """Locate the regions whose covariances `transform` gives.
+
+        Parameters
+        ----------
+        X : iterable
+            Paths, Pillow images or arrays.
+
+        Returns
+        -------
+        list of ndarray of shape (n_regions, 4)
+            Each row is x, y, width and height, in the picture's own pixels. For a clip, they are
+            in its frames as reduced.
+
+        Examples
+        --------
+        >>> from skimage import data
+        >>> Covariances("tsai", settings={"levels": 2}).boxes([data.brick()])[0][:2]
+        array([[  0.,   0., 512., 512.],
+               [  0.,   0., 256., 256.]])
+        """
+        reader = make_recipe(self.recipe, self.settings).reader
+
+        def located(batches: Iterable[RegionCovariances], item: Item) -> Floats:
+            boxes = np.concatenate([batch.boxes for batch in batches])
+            return boxes / reader.reduction(reader.inspect(item.source).shape)
+
+        return self._each(X, located)
+
+    def _each(
+        self, X: Iterable[Any], collect: Callable[[Iterable[RegionCovariances], Item], Floats]
+    ) -> list[Floats]:
         recipe, items = make_recipe(self.recipe, self.settings), listed_items(X)
-        if recipe.features.mixes_sizes:
+        if recipe.mixes_sizes:
             raise InputError(
-                f"the covariances of {recipe.name} differ in size; use `Classifier.transform`"
+                f"the covariances of {recipe.name} differ in size; use `covdesc.Extractor`"
             )
 
-        def matrices(item: Item) -> Floats:
+        def of_item(item: Item) -> Floats:
             with naming(item.name), serial_blas:
-                return Stack.joined(list(recipe.stacks(item.source))).matrices()
+                return collect(recipe.all_covariances(item.source), item)
 
         with limit_threads(self.n_jobs):
-            return list(track(imap(matrices, items), "Finding covariances", len(items)))
+            return list(track(imap(of_item, items), "Finding covariances", len(items)))

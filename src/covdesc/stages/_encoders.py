@@ -19,7 +19,7 @@ from covdesc.encoding.encoder import Encoder, encode
 from covdesc.encoding.kmeans import Start
 from covdesc.encoding.sampling import sample_covariances
 from covdesc.extraction.recipe import stage_class
-from covdesc.features.base import Pooling
+from covdesc.regions.grids import RegionCovariances
 from covdesc.spd.packed import Stack, checked_list
 from covdesc.stages._base import NonTabularEstimator
 
@@ -102,7 +102,7 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
             stacks_of = partial(_stacks, X, self.codebook_.shape[-1])
 
             def describe(row: int) -> Floats:
-                (parts,) = encode([coder], ((stack, Pooling()) for stack in stacks_of(row)))
+                (parts,) = encode([coder], map(RegionCovariances, stacks_of(row)))
                 return Descriptors.of_one(parts).values.ravel()
 
             return np.array(list(imap(describe, range(len(X)))))

@@ -15,10 +15,10 @@ from covdesc._seeds import seed_of
 from covdesc._stage import make_stage
 from covdesc._types import Array, Floats
 from covdesc.data.labels import checked_groups, checked_labels
-from covdesc.encoding.descriptors import Descriptors
+from covdesc.encoding.descriptors import Descriptors, Part
 from covdesc.encoding.store import DescriptorStore
-from covdesc.heads.fitted_svm import FittedSVM
-from covdesc.heads.fitting import fit_head
+from covdesc.heads.base import TrainingSet
+from covdesc.heads.kernels import MatrixGaussian
 from covdesc.heads.scaling import Scaling
 from covdesc.heads.svm import Svm
 from covdesc.spd.packed import Matrices, vectorised
@@ -86,14 +86,17 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     def _descriptors(self, X: ArrayLike, head: Svm, reset: bool) -> Descriptors:
-        if not head.needs_matrices:
+        if not isinstance(head.function, MatrixGaussian):
             rows = validate_data(self, X, reset=reset, dtype=[np.float32, np.float64])
-            return Descriptors(rows, {"all": rows.shape[1]})
+            return Descriptors(rows, {Part("all"): rows.shape[1]})
         matrices = Matrices(X, "X")
         if len(matrices.shape) not in (1, 2):
             raise InputError("X must have the shape (n, d, d) or (n, regions, d, d)")
         vectors = vectorised(matrices.checked().values, matrices.dim)
-        parts = {f"region {i}": vectors.shape[1] for i in range(math.prod(matrices.shape[1:]))}
+        parts = {
+            Part("covariance", region=i): vectors.shape[1]
+            for i in range(math.prod(matrices.shape[1:]))
+        }
         return Descriptors(vectors.reshape(matrices.shape[0], -1), parts)
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -125,12 +128,11 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         named = checked_groups(groups, len(labels))
         ids = np.arange(len(labels)) if named is None else named
         with limit_threads(self.n_jobs):
-            fit = fit_head(
-                head, DescriptorStore.of(descriptors), classes, ids, seed_of(self.random_state)
-            )
-            self._svm = FittedSVM(fit.settings, fit.arrays, len(names))
-        self._head, self.classes_ = fit.settings, names
-        self.C_, self.gamma_ = fit.settings.C, fit.settings.gamma
+            data = TrainingSet(DescriptorStore.of(descriptors), classes, ids)
+            fit = head.fit(data, seed_of(self.random_state))
+            self._machine = fit.head.restore(fit.arrays, len(names))
+        self._head, self.classes_ = head, names
+        self.C_, self.gamma_ = fit.head.C, fit.head.gamma
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -147,7 +149,8 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
-            return self._svm.probabilities(self._descriptors(X, self._head, reset=False))
+            descriptors = self._descriptors(X, self._head, reset=False)
+            return np.asarray(self._machine.answers(descriptors).probabilities)
 
     def predict(self, X: ArrayLike) -> Array:
         """Predict the most probable labels.

@@ -1,6 +1,6 @@
 """From each released format of the model file to the next. Stages migrate their own settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,24 @@ import numpy as np
 from covdesc._types import Arrays
 
 
+def _stages_of_format_1(header: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for role, stage in header["stages"].items():
+        settings = stage["settings"]
+        if (
+            stage["kind"] == "svm"
+            and sum(header["summary"]["class_sizes"]) > 2 * settings["landmarks"]
+        ):
+            stage["kind"] = "kernel-ridge"
+            del settings["pairwise"]
+        yield stage | {"role": role}
+        if stage["kind"] == "pretrained":  # It included the texture branch.
+            own = {key: settings.pop(key) for key in ("colour_gain", "least_side")}
+            yield {"role": role, "kind": "texture", "version": 1, "settings": own}
+
+
 def _from_format_1(header: dict[str, Any], tensors: Arrays) -> None:
-    """Format 2 records the training items' groups, and its inspections fail closed."""
+    """Format 2 has a task and branches, records the items' groups, and fails inspections closed."""
+    header.update(task="classify", stages=list(_stages_of_format_1(header)))
     tensors["data/group_keys"], tensors["data/fully_grouped"] = (
         np.empty(0, "<u8"),
         np.zeros(1, bool),

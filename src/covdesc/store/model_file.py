@@ -31,14 +31,16 @@ class _Format(msgspec.Struct):
 
 
 class _StoredStage(msgspec.Struct):
+    role: str
     kind: str
     version: int
     settings: dict[str, Any]
 
 
 class _Header(_Format):
+    task: str
     recipe: str
-    stages: dict[str, _StoredStage]
+    stages: list[_StoredStage]
     summary: dict[str, Any]
 
 
@@ -46,6 +48,7 @@ class _Header(_Format):
 class SavedModel:
     """What a model file holds, in the current format."""
 
+    task: str
     recipe: Recipe
     arrays: dict[str, Arrays]
     """By their owner: what the "encoder" and the "head" learnt, and what the "data" were."""
@@ -60,11 +63,11 @@ def _checksum(header: str, tensors: Arrays) -> str:
 
 
 def write_model(model: SavedModel, path: PathLike, force: bool) -> None:
-    stages = {
-        role: _StoredStage(kind, stage.version, stage.saved())
+    stages = [
+        _StoredStage(role, kind, stage.version, stage.saved())
         for role, kind, stage in model.recipe.stages()
-    }
-    header = _Header(FORMAT, __version__, model.recipe.name, stages, model.summary)
+    ]
+    header = _Header(FORMAT, __version__, model.task, model.recipe.name, stages, model.summary)
     text = msgspec.json.encode(header).decode()
     # safetensors scrambles an array that is not C-contiguous.
     tensors = {
@@ -112,21 +115,22 @@ def _migrated(text: str, tensors: Arrays) -> _Header:
 
 
 def _build(header: _Header, tensors: Arrays) -> SavedModel:
-    if list(header.stages) != list(STAGES):
-        raise InputError("its stages are not those of a recipe")
-    stages: dict[str, Any] = {}
-    for role, saved in header.stages.items():
-        if saved.kind not in STAGES[role] and header.written_by != __version__:
+    stages = []
+    for saved in header.stages:
+        if saved.role not in STAGES:
+            raise InputError("its stages are not those of a recipe")
+        if saved.kind not in STAGES[saved.role] and header.written_by != __version__:
             raise _newer(header)
-        stage = stage_class(role, saved.kind)
+        stage = stage_class(saved.role, saved.kind)
         if saved.version > stage.version:
             raise _newer(header)
-        stages[role] = stage.restored(saved.settings, saved.version)
+        stages.append((saved.role, stage.restored(saved.settings, saved.version)))
     arrays: dict[str, Arrays] = {owner: {} for owner in _OWNERS}
     for key, tensor in tensors.items():
         owner, _, name = key.partition("/")
         arrays.setdefault(owner, {})[name] = tensor
-    return SavedModel(Recipe(header.recipe, **stages), arrays, header.summary, header.format)
+    recipe = Recipe.of(header.recipe, stages)
+    return SavedModel(header.task, recipe, arrays, header.summary, header.format)
 
 
 @contextmanager

@@ -1,30 +1,26 @@
 """`Classifier`: a whole recipe as a scikit-learn estimator."""
 
-import copy
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from covdesc._runtime.cluster import address_of
 from covdesc._runtime.files import PathLike
-from covdesc._runtime.resources import Resources
 from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
-from covdesc.data.index import index_dataset
 from covdesc.data.items import Dataset, as_items, listed_items
-from covdesc.extraction.recipe import recipe_and_data
-from covdesc.tasks.classify.inspection import request_for
-from covdesc.tasks.classify.label_map import LabelMap, map_picture
+from covdesc.extraction.estimator import MediaEstimator
+from covdesc.tasks.base import Options
+from covdesc.tasks.classify.mapping import map_picture
 from covdesc.tasks.classify.model import Model, Prediction
-from covdesc.tasks.classify.storage import load_model, save_model
-from covdesc.tasks.classify.training import train
+from covdesc.tasks.classify.task import Classification
+from covdesc.tasks.label_map import LabelMap
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, MediaEstimator):  # type: ignore[misc]
     """Classify pictures or clips by their covariance descriptors.
 
     Parameters
@@ -90,23 +86,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.scheduler = scheduler
         self.random_state = random_state
 
-    def _resources(self) -> Resources:
-        return Resources(self.n_jobs, self.cache, self.scheduler)
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.two_d_array, tags.input_tags.string = False, True
-        return tags
-
-    def __sklearn_clone__(self) -> Self:
-        """A Dask client cannot be copied, so clones share it."""
-        twin: Self = BaseEstimator.__sklearn_clone__(copy.copy(self))
-        twin.scheduler = self.scheduler
-        return twin
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "scheduler": address_of(self.scheduler)}
-
     def _adopt(self, model: Model) -> Self:
         self.model_, self.classes_, self.settings_ = model, model.classes, model.recipe.settings()
         return self
@@ -142,19 +121,17 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         InputError
             If a setting is invalid, or the labels are missing, continuous or all alike.
         """
-        recipe, data = recipe_and_data(
-            self.recipe, self.settings, Dataset.of(listed_items(X), y, groups)
+        data = Dataset.of(listed_items(X), y, groups)
+        options = Options(
+            self.recipe,
+            self.settings,
+            self.good,
+            None if self.good is None else self.miss_rate,
+            skip_bad=self.skip_bad,
+            seed=seed_of(self.random_state),
         )
         with self._resources().in_use():
-            found = index_dataset(data, recipe.reader, self.skip_bad)
-            return self._adopt(
-                train(
-                    recipe,
-                    found,
-                    seed_of(self.random_state),
-                    request_for(self.good, self.miss_rate),
-                )
-            )
+            return self._adopt(Classification().train(data, options, lambda _: None))
 
     def iter_predict(self, X: Iterable[Any], *, every: float | None = None) -> Iterator[Prediction]:
         """Stream predictions, in order and in bounded memory.
@@ -217,7 +194,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(self.classes_[best])
 
     def transform(self, X: Iterable[Any]) -> Floats:
-        """Extract the descriptor of each item, before the SVM's scaling.
+        """Extract the descriptor of each item, before the head's scaling and weighting.
+
+        For vectors to compare by Euclidean distance, use `Extractor`.
 
         Parameters
         ----------
@@ -280,47 +259,4 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             If the file cannot be written, or would replace another kind of file.
         """
         check_is_fitted(self)
-        save_model(self.model_, path, force)
-
-
-def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Classifier:
-    """Load a saved model. This runs no code from the file.
-
-    Parameters
-    ----------
-    path : path
-        A file from `Classifier.save` or ``covdesc train``, of this or any earlier release.
-    settings : dict, optional
-        How to read items ("page", "bits", "black", "white"), the model's feature "function", or
-        another place for its "backbone" or "device".
-
-    Returns
-    -------
-    Classifier
-
-    Raises
-    ------
-    ModelFileError
-        If the file is missing, damaged, not a model, or from a newer release.
-
-    Examples
-    --------
-    >>> import covdesc
-    >>> from skimage import data
-    >>> photographs = data.brick(), data.grass()
-    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
-    >>> labels = ["brick"] * 5 + ["grass"] * 5
-    >>> from tempfile import TemporaryDirectory
-    >>> with TemporaryDirectory() as folder:
-    ...     covdesc.Classifier().fit(tiles, labels).save(f"{folder}/a.covdesc")
-    ...     covdesc.load(f"{folder}/a.covdesc").classes_.tolist()
-    ['brick', 'grass']
-    """
-    model = load_model(path, settings)
-    recipe, rule = model.recipe, model.summary.inspection
-    classifier = Classifier(
-        recipe.name, settings=recipe.settings(), random_state=model.summary.seed
-    )
-    if rule:
-        classifier.set_params(good=rule.good, miss_rate=rule.miss_rate)
-    return classifier._adopt(model)
+        self.model_.save(path, force)

@@ -11,7 +11,8 @@ from covdesc._errors import InputError
 from covdesc._runtime.progress import log
 from covdesc._types import Array, Floats, Ints
 from covdesc._words import counted, percent, some_of
-from covdesc.heads.fitted_svm import Answers
+from covdesc.evaluation.tradeoff import specimen_weights
+from covdesc.heads.base import Answers
 from covdesc.io.contrast import LEAST_CONTRAST
 
 Reason: TypeAlias = Literal["unreadable", "blank", "novel", "defect", "uncertain"]
@@ -38,6 +39,8 @@ class Request:
 
 
 def request_for(good: Any, miss_rate: float | None) -> Request | None:
+    if good is None and miss_rate is not None:
+        raise InputError("a miss rate needs a good class: give --good, or good=")
     return None if good is None else Request(good, 0.05 if miss_rate is None else miss_rate)
 
 
@@ -86,12 +89,6 @@ def class_number(classes: Array, label: Any) -> int:
             f"there is no class {str(label)!r} to be the good one; there are {some_of(names, 12)}"
         )
     return names.index(str(label))
-
-
-def specimen_weights(groups: Ints) -> Floats:
-    """Weights that add up to 1 over the items of each specimen."""
-    _, specimens, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    return np.asarray(1 / sizes[specimens])
 
 
 def threshold_for(miss_rate: float, probabilities: Floats, groups: Ints) -> float:

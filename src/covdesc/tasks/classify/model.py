@@ -1,6 +1,6 @@
 """A trained model."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice
 from typing import Any
@@ -14,10 +14,10 @@ from covdesc._runtime.progress import track
 from covdesc._types import Array, Arrays, Floats
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.extraction.describing import Describer
 from covdesc.extraction.recipe import Recipe
-from covdesc.heads.fitted_svm import Answers, FittedSVM
+from covdesc.heads.base import Answers
 from covdesc.io.clips import Clips
+from covdesc.tasks.base import TaskModel
 from covdesc.tasks.classify.inspection import Inspection, Reason
 
 _LONGEST_BATCH, _CACHE_BYTES = 8, 1 << 22
@@ -32,7 +32,7 @@ class Summary(Struct, frozen=True):
     """The median height and width of the items as given."""
     seed: int
     held_out_balanced_accuracy: float | None
-    """On the folds that chose C and gamma, so a little flattering."""
+    """On the folds that chose C and gamma, so a little optimistic."""
     inspection: Inspection | None = None
 
 
@@ -91,20 +91,13 @@ class Prediction:
         return None if self.novelty is None else self.novelty > 1
 
 
-class Model:
+class Model(TaskModel[Summary]):
+    task = "classify"
+
     def __init__(self, recipe: Recipe, arrays: dict[str, Arrays], summary: Summary) -> None:
-        """`arrays` holds what the "encoder" and the "head" learnt, and what the "data" were."""
-        self.recipe, self.arrays, self.summary = recipe, arrays, summary
+        super().__init__(recipe, arrays, summary)
         self.classes: Array = np.array(summary.classes)
-        self.describer = Describer(recipe, arrays["encoder"])
-        self.svm = FittedSVM(recipe.head, arrays["head"], len(summary.classes))
-
-    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return Model, (self.recipe, self.arrays, self.summary)
-
-    def with_portable(self, settings: Mapping[str, Any]) -> "Model":
-        """This model with other settings for reading items, or for finding what it refers to."""
-        return Model(self.recipe.with_portable(settings), self.arrays, self.summary)
+        self.head = recipe.head.restore(arrays["head"], len(summary.classes))
 
     def _fault(self, item: Item, error: str) -> Prediction:
         if self.summary.inspection:
@@ -133,13 +126,13 @@ class Model:
         for row, (item, found) in enumerate(zip(items, descriptors, strict=True)):
             if isinstance(found, MediaError):
                 answers[row] = self._fault(item, str(found))
-            elif self.svm.takes(found):
+            elif self.head.takes(found):
                 sound[row] = found
             else:
                 fault = f"{item.name} has other channels or regions than the training items"
                 answers[row] = self._fault(item, fault)
         if sound:
-            outcomes = self.svm.answers(Descriptors.joined(list(sound.values())))
+            outcomes = self.head.answers(Descriptors.joined(list(sound.values())))
             judged = self._predictions_from([items[row] for row in sound], outcomes)
             answers |= zip(sound, judged, strict=True)
         return [answers[row] for row in range(len(items))]
@@ -148,8 +141,9 @@ class Model:
         return self._answers(items, map(self.describer, items))
 
     def _batches(self, items: Iterator[Item]) -> Iterator[list[Item]]:
-        """Items share one pass over a head too large for the cache, once there are many of them."""
-        longest = min(_LONGEST_BATCH, 1 + self.arrays["head"]["points"].nbytes // _CACHE_BYTES)
+        """Growing batches, whose items share one pass over a head too large for the CPU cache."""
+        size = sum(array.nbytes for array in self.arrays["head"].values())
+        longest = min(_LONGEST_BATCH, 1 + size // _CACHE_BYTES)
         for number in count():
             if not (batch := list(islice(items, min(longest, 1 + number // 8)))):
                 return
@@ -167,7 +161,7 @@ class Model:
         self, items: Iterable[Item], every: float | None = None, in_rounds: bool = False
     ) -> Iterator[Prediction]:
         """In order, as they are ready, and in memory that does not grow with their number."""
-        self.recipe.features.check_weights()  # A wrong backbone is one error, not one an item.
+        self.recipe.check_weights()  # A wrong backbone should be one error, not one for each item.
         if every is None:
             yield from chain.from_iterable(
                 spread(self._predict, self._batches(iter(items)), in_rounds)

@@ -1,27 +1,21 @@
 """Training: sample, learn the encoder, describe, fit the head."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from covdesc._errors import InputError
-from covdesc._runtime.cache import cached, digest_of_arrays
 from covdesc._runtime.progress import log
 from covdesc._words import some_of
 from covdesc.data import runs
 from covdesc.data.index import DatasetIndex
-from covdesc.data.items import Item
 from covdesc.data.provenance import Provenance
-from covdesc.encoding.sampling import sample_covariances
 from covdesc.encoding.store import DescriptorStore
-from covdesc.extraction.describing import Describer, extract_to_stores
+from covdesc.extraction.describing import Describer, extract_to_stores, learn_describer
 from covdesc.extraction.recipe import Recipe
-from covdesc.heads.fitted_svm import Answers
-from covdesc.heads.fitting import check_head_fits, fit_head
-from covdesc.spd.packed import Stack
+from covdesc.extraction.weightings import weightings_for
+from covdesc.heads.base import TrainingSet
 from covdesc.tasks.classify.inspection import Request, fit_inspection
 from covdesc.tasks.classify.model import Model, Summary
 
@@ -29,25 +23,6 @@ from covdesc.tasks.classify.model import Model, Summary
 def check_classes(data: DatasetIndex) -> None:
     if len(classes := np.unique(data.labels)) < 2:
         raise InputError(f"there is only one class, {classes.item(0)!r}, and two are needed")
-
-
-def _stacks_of(recipe: Recipe, item: Item) -> Iterator[Stack]:
-    try:
-        yield from recipe.stacks(item.source)
-    except InputError as error:
-        raise item.fault(error) from error
-
-
-def learn_describer(recipe: Recipe, data: DatasetIndex, seed: int) -> Describer:
-    """Everything before the head, fitted to `data`."""
-    reader, shape = recipe.reader.resolve(data.infos), data.typical_shape()
-    features = recipe.features.resolve(math.sqrt(math.prod(shape)) * reader.reduction(shape))
-    recipe = replace(recipe, reader=reader, features=features)
-    sample = partial(
-        sample_covariances, partial(_stacks_of, recipe), data.items, data.keys().tolist(), seed=seed
-    )
-    cache_key = recipe.cache_key(f"encoder {seed} {digest_of_arrays({'keys': data.keys()})}")
-    return Describer(recipe, cached(cache_key, partial(recipe.encoder.learn, sample, seed)))
 
 
 def train_head(
@@ -59,28 +34,27 @@ def train_head(
 ) -> Model:
     recipe = describer.recipe
     names, classes, sizes = np.unique(data.labels, return_inverse=True, return_counts=True)
-    fit = fit_head(recipe.head, store, classes, data.groups, seed, recipe.features.weightings)
-    rule = None
+    fit = recipe.head.fit(
+        TrainingSet(store, classes, data.groups, weightings_for(store.parts)), seed
+    )
+    held, rule = fit.held_out, None
     if request:
-        held, contrast = fit.held_out, store[fit.held_out].contrasts()
-        assert contrast is not None
-        answers = Answers(fit.trial.calibration(fit.trial.scores), fit.novelty, contrast)
-        rule = fit_inspection(request, answers, names, classes[held], data.groups[held])
-    accuracy = fit.trial.balanced_accuracy if len(fit.held_out) else None
+        rule = fit_inspection(request, fit.answers, names, classes[held], data.groups[held])
+    accuracy = fit.balanced_accuracy if len(held) else None
     summary = Summary(names.tolist(), sizes.tolist(), data.typical_shape(), seed, accuracy, rule)
     arrays = {
         "encoder": describer.learnt,
         "head": fit.arrays,
         "data": Provenance.of(data).as_arrays(),
     }
-    return Model(replace(recipe, head=fit.settings), arrays, summary)
+    return Model(replace(recipe, head=fit.head), arrays, summary)
 
 
 def _runs_in(model: Model, store: DescriptorStore, data: DatasetIndex) -> runs.Runs | None:
     if data.fully_grouped:
         return None
     classes = np.searchsorted(model.classes, data.labels)
-    found = runs.find_runs(map(model.svm.points, store.batches()), classes, data.groups)
+    found = runs.find_runs(map(model.head.points, store.batches()), classes, data.groups)
     return found if found.suspect else None
 
 
@@ -94,7 +68,7 @@ def train(recipe: Recipe, data: DatasetIndex, seed: int, request: Request | None
         log.warning("Learnt but not checked, having one item or group each: %s", some_of(lone, 10))
     describer = learn_describer(recipe, data, seed)
     (store,) = extract_to_stores(
-        [describer], data.items, partial(check_head_fits, recipe.head, len(data))
+        [describer], data.items, partial(recipe.head.check_memory, len(data))
     )
     model = train_head(describer, store, data, seed, request)
     # Defects that are held out beside their own look-alikes would vouch for too low a threshold.

@@ -8,7 +8,7 @@ from covdesc._runtime.pool import imap, spans
 from covdesc._types import Floats, Ints
 from covdesc.io.resizing import rescale
 from covdesc.regions.cells import box_moments
-from covdesc.spd.packed import METRICS, Stack
+from covdesc.spd.packed import METRICS, Factors, Stack, factors
 from covdesc.tasks.detect.channels import Channels
 
 LEAST_SIDE = 4
@@ -35,8 +35,8 @@ class ScaledTemplate:
         self._regions = self._five_regions(channels.of(scaled), np.zeros((1, 2), np.intp))
 
     @cached_property
-    def _factors(self) -> Stack:
-        return _AIRM.prepare(self._regions)
+    def _factors(self) -> Factors:
+        return factors(self._regions)
 
     def _five_regions(self, values: Floats, places: Ints) -> Stack:
         x, y, width, height = self.inner

@@ -15,13 +15,13 @@ from covdesc.data.items import Dataset
 from covdesc.data.provenance import Provenance
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
 from covdesc.encoding.store import DescriptorStore
-from covdesc.evaluation.scores import Evaluation
-from covdesc.evaluation.splitting import Described, run_splits
 from covdesc.extraction.describing import extract_to_stores
 from covdesc.extraction.recipe import Recipe
-from covdesc.heads.fitted_svm import Answers
+from covdesc.heads.base import Answers
 from covdesc.tasks.classify.inspection import Inspection, Request
 from covdesc.tasks.classify.model import Model
+from covdesc.tasks.classify.scores import Evaluation
+from covdesc.tasks.classify.splitting import Described, run_splits
 from covdesc.tasks.classify.training import check_classes, train
 
 
@@ -96,7 +96,7 @@ def cross_validate(
     scores, store = _over_folds(recipe, found, count, seed, request, known)
     if found.fully_grouped:
         return scores
-    points = map(scores.model.svm.points, store.batches())
+    points = map(scores.model.head.points, store.batches())
     alike = runs.find_runs(points, np.unique(found.labels, return_inverse=True)[1], found.groups)
     if not alike.suspect:
         return scores
@@ -137,11 +137,11 @@ def _runs_shared_with_training(
     model: Model, test: DatasetIndex, store: DescriptorStore
 ) -> tuple[str, ...]:
     """A caution, if most test items lie in runs that the model's own descriptors lie in."""
-    if test.fully_grouped or (references := model.svm.references()) is None:
+    if test.fully_grouped or (references := model.head.references()) is None:
         return ()
     points, classes = references
     alike = runs.find_runs(
-        chain([points], map(model.svm.points, store.batches())),
+        chain([points], map(model.head.points, store.batches())),
         np.append(classes, np.searchsorted(model.classes, test.labels)),
         np.append(np.arange(len(points)), len(points) + test.groups),
     )
@@ -158,12 +158,12 @@ def _score(
     model: Model, test: DatasetIndex, related: tuple[Array, str], protocol: str
 ) -> Evaluation:
     """Without the relatives of training items, and then with them."""
-    model.recipe.features.check_weights()
+    model.recipe.check_weights()
     (store,), (is_related, how) = (
         extract_to_stores([model.describer], test.items, lambda _: None),
         related,
     )
-    answers = Answers.joined([model.svm.answers(batch) for batch in store.batches()])
+    answers = Answers.joined([model.head.answers(batch) for batch in store.batches()])
 
     def over(rows: Ints) -> Evaluation:
         rules, folds = [model.summary.inspection], np.zeros(len(rows), int)

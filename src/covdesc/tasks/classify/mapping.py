@@ -7,7 +7,6 @@ that holds enough of one material, and not by one across a border.
 """
 
 import math
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -16,7 +15,7 @@ from msgspec.structs import replace
 from covdesc._errors import InputError
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
-from covdesc._types import Array, Floats, Ints
+from covdesc._types import Floats, Ints
 from covdesc.data.items import Item
 from covdesc.features.filters import blurred
 from covdesc.io.pictures import Pictures
@@ -25,6 +24,7 @@ from covdesc.io.sources import naming
 from covdesc.regions.merging import inner_window, merged
 from covdesc.regions.segments import STRIDE, Segments, segment
 from covdesc.tasks.classify.model import Model
+from covdesc.tasks.label_map import LabelMap
 
 _USUAL_WINDOW, _LEAST_WINDOW = 192, 16
 _MOST_WINDOWS = 2500
@@ -40,47 +40,6 @@ _LARGEST_REGION = 2
 """In the area of a window."""
 
 
-@dataclass(frozen=True)
-class LabelMap:
-    """A class for each pixel, from `Classifier.map`.
-
-    Attributes
-    ----------
-    labels : ndarray of shape (height, width)
-        Indices into `classes`.
-    classes : ndarray of shape (n_classes,)
-        The model's labels.
-    picture : ndarray of shape (height, width, 3)
-        The picture as it was read.
-
-    Examples
-    --------
-    >>> import covdesc
-    >>> from skimage import data
-    >>> photographs = data.brick(), data.grass()
-    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
-    >>> labels = ["brick"] * 5 + ["grass"] * 5
-    >>> found = covdesc.Classifier().fit(tiles, labels).map(np.hstack([tiles[0], tiles[5]]))
-    >>> found.classes[found.labels[48, [20, 170]]].tolist()
-    ['brick', 'grass']
-    """
-
-    labels: Ints
-    classes: Array
-    picture: Floats
-
-    def shares(self) -> dict[object, float]:
-        """Compute the area fraction of each class that is present.
-
-        Returns
-        -------
-        dict
-            From label to fraction, the largest first.
-        """
-        counts = np.bincount(self.labels.ravel()) / self.labels.size
-        return {self.classes.item(k): float(counts[k]) for k in np.argsort(-counts) if counts[k]}
-
-
 def _in_pixels(part: slice, samples: int, pixels: int) -> slice:
     inset = min(_INSET, (part.stop - part.start) / 4)
     start, stop = part.start + inset * (part.start > 0), part.stop - inset * (part.stop < samples)
@@ -93,7 +52,7 @@ def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]
     down, across = map(_in_pixels, window, numbers.shape, picture.shape)
     crop = picture[down, across].copy()
     # By its own measure, a varied class would claim every window that is like none.
-    answers = model.svm.answers(model.describer.of_media(crop), by_class=False)
+    answers = model.head.answers(model.describer.of_media(crop), by_class=False)
     trust = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_NOVELTY_EXPONENT / math.sqrt(crop.size)
     inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
     return np.outer(
@@ -127,7 +86,7 @@ def _enlarged(labels: Ints, height: int, width: int) -> Ints:
 def map_picture(model: Model, item: Item, window: int | None, scale: float | None) -> LabelMap:
     if not isinstance(reader := model.recipe.reader, Pictures):
         raise InputError("only a model of pictures can draw a map")
-    model.recipe.features.check_weights()
+    model.recipe.check_weights()
     with naming(item.name):
         whole = replace(reader, max_side=0).read(item.source)
     as_trained = reader.reduction(model.summary.typical_shape)

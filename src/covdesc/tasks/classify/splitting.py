@@ -10,13 +10,12 @@ from covdesc._runtime.progress import track
 from covdesc._types import Ints
 from covdesc.data.index import DatasetIndex
 from covdesc.encoding.store import DescriptorStore
-from covdesc.extraction.describing import Describer, extract_to_stores
+from covdesc.extraction.describing import Describer, extract_to_stores, learn_describer
 from covdesc.extraction.recipe import Recipe
-from covdesc.heads.fitted_svm import Answers
-from covdesc.heads.fitting import check_head_fits
+from covdesc.heads.base import Answers
 from covdesc.tasks.classify.inspection import Request
 from covdesc.tasks.classify.model import Model
-from covdesc.tasks.classify.training import learn_describer, train_head
+from covdesc.tasks.classify.training import train_head
 
 _ON_DISK = 12 << 30
 
@@ -26,7 +25,7 @@ Described: TypeAlias = dict[str, DescriptorStore]
 
 def _shareable(describer: Describer) -> object:
     recipe = describer.recipe
-    return recipe.reader, recipe.features, recipe.regions, recipe.encoder.learns or recipe.encoder
+    return recipe.reader, recipe.branches, recipe.regions, recipe.encoder.learns or recipe.encoder
 
 
 def _stores(
@@ -35,7 +34,7 @@ def _stores(
     """One for each. A pass finds an item's covariances, and encodes them under many codebooks."""
     for stages, group in groupby(describers, _shareable):
         alike = list(group)
-        check = partial(check_head_fits, alike[0].recipe.head, training)
+        check = partial(alike[0].recipe.head.check_memory, training)
         if not alike[0].recipe.encoder.learns:
             if (key := repr(stages)) not in known:
                 (known[key],) = extract_to_stores(alike[:1], data.items, check)
@@ -67,6 +66,6 @@ def run_splits(
         model = train_head(describer, store[training], data[training], seed, request)
         yield (
             model,
-            Answers.joined(list(map(model.svm.answers, store[testing].batches()))),
+            Answers.joined(list(map(model.head.answers, store[testing].batches()))),
             store,
         )

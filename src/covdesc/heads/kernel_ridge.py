@@ -1,4 +1,4 @@
-"""A solver whose cost grows linearly with the items: least squares on a kernel to landmarks.
+"""Kernel ridge regression on landmarks, whose cost grows linearly with the items.
 
 The scores are sums of kernel values to a fixed sample of the items (Nystrom's method), as an SVM's
 are to its support vectors. Each fold's normal equations are summed once and serve every ridge.
@@ -8,19 +8,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from covdesc._runtime.pool import imap, spans
+from covdesc._runtime.pool import imap, serial_blas, spans
 from covdesc._runtime.progress import track
 from covdesc._types import Floats, Ints
-from covdesc.data.splits import NEVER_HELD_OUT
+from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
+from covdesc.heads.base import Fit, TrainingSet
 from covdesc.heads.calibration import balancing_weights
+from covdesc.heads.kernel_machine import KernelMachine
 from covdesc.heads.search import Trial, score_trial
 
 _ROWS_AT_ONCE = 512
+_BATCH_VALUES = 1 << 24
 _RIDGES = (1.0, 0.1, 0.01)
 """In units of the items' variance in the kernel's feature space."""
 
 
-def choose_landmarks(classes: Ints, count: int, seed: int) -> Ints:
+def _choose_landmarks(classes: Ints, count: int, seed: int) -> Ints:
     """A sample that takes from every class in turn."""
     order = np.random.default_rng(seed).permutation(len(classes))
     order = order[np.argsort(classes[order], kind="stable")]
@@ -28,7 +31,7 @@ def choose_landmarks(classes: Ints, count: int, seed: int) -> Ints:
     return np.sort(order[np.argsort(turns, kind="stable")[: max(count, classes.max() + 1)]])
 
 
-def solve(
+def _solve(
     kernel_of: Callable[[Ints], Floats], own: Floats, classes: Ints, folds: Ints, gamma: float
 ) -> tuple[Floats, Floats, Trial]:
     """Duals (landmark, class), biases (1, class) and the best trial.
@@ -75,3 +78,28 @@ def solve(
     solution = fit(whole, ridge)
     duals = (whitener @ solution[:-1]).astype(np.float32)
     return duals, (solution[-1] - centre @ duals)[None], best
+
+
+class KernelRidge(KernelMachine, frozen=True):
+    """The weighting and gamma are tuned on the landmarks, and the ridge on all the items."""
+
+    def fit(self, data: TrainingSet, seed: int) -> Fit[KernelMachine]:
+        kernel, store = self.function, data.descriptors
+        rows_at_once = max(1, _BATCH_VALUES // sum(store.parts.values()))
+
+        def compare(rows: Ints) -> Floats:
+            points = kernel.points(kernel.vectors(store[rows].loaded()), tuned.scaler)
+            return space.against(points, batch_invariant=False)
+
+        def kernel_of(rows: Ints) -> Floats:
+            compared = [compare(rows[part]) for part in spans(len(rows), rows_at_once)]
+            return kernel.values(np.concatenate(compared), gamma)
+
+        with serial_blas:
+            landmarks = _choose_landmarks(data.classes, self.landmarks, seed)
+            tuned = self._tune(data, landmarks, seed, pairwise=False)
+            space, gamma = kernel.space(tuned.points, list(store.parts.values())), tuned.trial.gamma
+            folds = assign_folds(data.classes, data.groups, self.inner_folds, seed)
+            own = kernel.values(tuned.compared, gamma)
+            duals, biases, trial = _solve(kernel_of, own, data.classes, folds, gamma)
+            return self._fit_from(data, tuned, {"duals": duals, "biases": biases}, trial)

@@ -1,27 +1,58 @@
-"""`covdesc.evaluate`."""
+"""The public functions that serve every task: `load` and `evaluate`."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any, cast
 
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
 from covdesc._runtime.resources import Resources
 from covdesc._seeds import seed_of
 from covdesc._stage import AUTO
-from covdesc.data.folders import split_folders
 from covdesc.data.items import Dataset
-from covdesc.data.loading import as_dataset
-from covdesc.evaluation.protocols import cross_validate, score_model, train_and_test
-from covdesc.evaluation.scores import Evaluation
-from covdesc.extraction.recipe import recipe_and_data
-from covdesc.tasks.classify.inspection import class_number, request_for
-from covdesc.tasks.classify.storage import load_model
+from covdesc.tasks.base import Options
+from covdesc.tasks.table import load_model, task_for, task_named
 
 if TYPE_CHECKING:
     from covdesc.tasks.classify.classifier import Classifier
+    from covdesc.tasks.classify.scores import Evaluation
+
+
+def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> "Classifier":
+    """Load a saved model. This runs no code from the file.
+
+    Parameters
+    ----------
+    path : path
+        A file from `Classifier.save` or ``covdesc train``, of this or any earlier release.
+    settings : dict, optional
+        How to read items ("page", "bits", "black", "white"), the model's feature "function", or
+        another place for its "backbone" or "device".
+
+    Returns
+    -------
+    Classifier
+        The estimator of the task that the model was trained for.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is missing, damaged, not a model, or from a newer release.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> labels = ["brick"] * 5 + ["grass"] * 5
+    >>> from tempfile import TemporaryDirectory
+    >>> with TemporaryDirectory() as folder:
+    ...     covdesc.Classifier().fit(tiles, labels).save(f"{folder}/a.covdesc")
+    ...     covdesc.load(f"{folder}/a.covdesc").classes_.tolist()
+    ['brick', 'grass']
+    """
+    model = load_model(path, settings)
+    return cast("Classifier", task_named(model.task).estimator(model))
 
 
 def evaluate(
@@ -29,6 +60,7 @@ def evaluate(
     *,
     test: Dataset | PathLike | None = None,
     model: "Classifier | PathLike | None" = None,
+    task: str = AUTO,
     recipe: str = AUTO,
     settings: Mapping[str, Any] | None = None,
     folds: int = 5,
@@ -41,7 +73,7 @@ def evaluate(
     cache: PathLike | None = None,
     scheduler: Any = None,
     random_state: int | None = 0,
-) -> Evaluation:
+) -> "Evaluation":
     """Score a recipe or a model on items that it has not seen.
 
     By default this cross-validates, and keeps groups, duplicates and runs of frames together.
@@ -54,6 +86,8 @@ def evaluate(
         Train on all of `data`, and score this set.
     model : Classifier or path, optional
         Score this model on `data`.
+    task : {"auto", "classify"}, default "auto"
+        By default, the model's, or the one that the data call for.
     recipe : str, default "auto"
         One of ``covdesc recipes``.
     settings : dict, optional
@@ -99,28 +133,15 @@ def evaluate(
     >>> covdesc.evaluate(covdesc.Dataset.of(tiles, labels)).accuracy
     1.0
     """
-    request = request_for(good, miss_rate)
+    seed = seed_of(random_state)
+    options = Options(recipe, settings, good, miss_rate, include, exclude, skip_bad, seed)
     with Resources(n_jobs, cache, scheduler).in_use():
-        if model is not None:
-            if test is not None or recipe != AUTO or miss_rate is not None:
-                raise InputError(
-                    "a model is scored as it is, with no test set, recipe or miss rate"
-                )
-            trained = model.model_ if hasattr(model, "model_") else load_model(model)
-            trained = trained.with_portable(settings) if settings else trained
-            if good is not None:
-                class_number(trained.classes, good)
-            tested = as_dataset(data, trained.recipe.reader.kind, "test", include, exclude)
-            if good is None and (rule := trained.summary.inspection):
-                good = rule.good
-            return score_model(trained, tested, skip_bad).inspecting(good)
-        seed = seed_of(random_state)
-        chosen, training = recipe_and_data(recipe, settings, data, include, exclude)
-        if request:
-            request.check(np.unique(training.labels))
-        if test is None and not isinstance(data, Dataset) and Path(data).is_dir():
-            test = data if split_folders(Path(data)) else None
-        if test is None:
-            return cross_validate(chosen, training, folds, seed, skip_bad, request).inspecting(good)
-        tested = as_dataset(test, chosen.reader.kind, "test", include, exclude)
-        return train_and_test(chosen, training, tested, seed, skip_bad, request).inspecting(good)
+        if model is None:
+            return cast("Evaluation", task_for(task, data).evaluate(data, test, folds, options))
+        if test is not None or task != AUTO or recipe != AUTO or miss_rate is not None:
+            raise InputError(
+                "a model is scored as it is, with no test set, task, recipe or miss rate"
+            )
+        trained = model.model_ if hasattr(model, "model_") else load_model(model)
+        trained = trained.with_portable(settings) if settings else trained
+        return cast("Evaluation", task_named(trained.task).score(trained, data, options))

@@ -3,33 +3,26 @@
 from collections import Counter
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 
-from covdesc._runtime.files import OutputKind, PathLike, has_mark
+from covdesc._runtime.files import PathLike
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
-from covdesc.data.tables import TABLE_SUFFIXES, save_table
+from covdesc.data.tables import save_table
 from covdesc.encoding.store import DescriptorStore
 from covdesc.evaluation.intervals import interval
 from covdesc.evaluation.projection import project
 from covdesc.evaluation.tradeoff import Rate, Tradeoff
+from covdesc.heads.base import Answers
 from covdesc.heads.calibration import balancing_weights
-from covdesc.heads.fitted_svm import Answers
 from covdesc.io.contrast import LEAST_CONTRAST
+from covdesc.tasks.base import RESULTS
 from covdesc.tasks.classify.inspection import EVEN_ODDS, Inspection, class_number
 from covdesc.tasks.classify.model import Model
 
-_RESULT_COLUMNS = "path", "label", "predicted", "probability", "correct"
-
-
-def _is_results(path: Path) -> bool:
-    return any(has_mark(path, mark.join(_RESULT_COLUMNS).encode()) for mark in ",\t")
-
-
-RESULTS = OutputKind("table of results", TABLE_SUFFIXES, _is_results)
+_MOST_PROJECTED = 1500
 
 
 @dataclass(frozen=True)
@@ -221,7 +214,12 @@ class Evaluation:
     @cached_property
     def layout(self) -> tuple[Ints, Floats]:
         """The rows of up to 1,500 items, and their t-SNE coordinates, of shape (rows, 2)."""
-        return project(self.model, self.items, self._store)
+        rows = np.sort(np.random.default_rng(0).permutation(len(self.items))[:_MOST_PROJECTED])
+        if self._store:
+            sample = self._store[rows].loaded()
+        else:
+            sample = self.model.describer.all([self.items[row] for row in rows])
+        return rows, project(self.model.head.points(sample))
 
     def result(self, row: int) -> dict[str, Any]:
         """Describe the prediction for one item.

@@ -1,0 +1,94 @@
+"""What every classification head takes and gives."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from covdesc._stage import Stage
+from covdesc._types import Arrays, Floats, Ints
+from covdesc.encoding.descriptors import Descriptors, Weighting
+from covdesc.encoding.encoder import Encoder
+from covdesc.encoding.store import DescriptorStore
+
+AnyHead = TypeVar("AnyHead", bound="Head", covariant=True)
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    descriptors: DescriptorStore
+    classes: Ints
+    """Numbered from 0, with none missing."""
+    groups: Ints
+    weightings: Sequence[Weighting] = ()
+    """Ways to weigh the descriptors' parts, the preferred one first. With none, all count alike."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """A row for each item."""
+
+    probabilities: Floats
+    novelty: Floats
+    contrast: Floats
+
+    @classmethod
+    def of(cls, probabilities: Floats, novelty: Floats, contrast: Floats | None) -> Self:
+        """Items that were not read from media count as having contrast."""
+        return cls(probabilities, novelty, np.ones(len(novelty)) if contrast is None else contrast)
+
+    @classmethod
+    def joined(cls, several: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*map(astuple, several), strict=True)))
+
+    def __getitem__(self, rows: Ints) -> Self:
+        return type(self)(self.probabilities[rows], self.novelty[rows], self.contrast[rows])
+
+
+@dataclass(frozen=True)
+class Fit(Generic[AnyHead]):
+    head: AnyHead
+    """With the settings that cross-validation chose."""
+    arrays: Arrays
+    """What `head.restore` needs."""
+    held_out: Ints
+    """The training items that cross-validation scored."""
+    answers: Answers
+    """For those items, while they were held out. Novelty is NaN where it was not measured."""
+    balanced_accuracy: float
+
+
+class FittedHead(Protocol):
+    def takes(self, descriptors: Descriptors, /) -> bool:
+        """Whether descriptors have the parts of those in training."""
+
+    def points(self, descriptors: Descriptors, /) -> Floats:
+        """Descriptors as the head compares them."""
+
+    def references(self) -> tuple[Floats, Ints] | None:
+        """The points and classes of the training items, if it keeps any."""
+
+    def answers(self, descriptors: Descriptors, /, by_class: bool = True) -> Answers:
+        """Class probabilities and novelty, whose threshold is either each class's own or shared."""
+
+
+class Head(Stage, frozen=True):
+    def check_encoder(self, encoder: Encoder) -> None:
+        """Refuse an encoder whose descriptors this head cannot take."""
+
+    def check_memory(self, count: int, descriptor_bytes: int) -> None:
+        """Refuse a training set that `fit` could not hold."""
+
+    def embedding(
+        self, sample: Descriptors, weighting: Weighting | None
+    ) -> Callable[[Descriptors], Floats]:
+        """From descriptors to vectors with a meaningful Euclidean distance. It needs no labels."""
+        raise NotImplementedError
+
+    def fit(self, data: TrainingSet, seed: int) -> "Fit[Head]":
+        raise NotImplementedError
+
+    def restore(self, arrays: Arrays, class_count: int) -> FittedHead:
+        """The fitted head. The arrays are checked, since they may come from a file."""
+        raise NotImplementedError
