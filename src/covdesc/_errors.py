@@ -1,8 +1,18 @@
-"""Everything that covdesc raises on purpose."""
+"""The exceptions and warnings of covdesc."""
 
 
 class CovdescError(Exception):
-    """Base of every error that covdesc raises for bad input."""
+    """Base of every error that covdesc raises for bad input.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> try:
+    ...     covdesc.read_dataset("missing")
+    ... except covdesc.CovdescError as error:
+    ...     print(error)
+    missing does not exist
+    """
 
 
 class InputError(CovdescError, ValueError):
@@ -10,7 +20,15 @@ class InputError(CovdescError, ValueError):
 
 
 class MatrixError(InputError):
-    """A matrix is not finite, symmetric and positive definite; the message has its index."""
+    """A matrix is not finite, symmetric and positive definite; the message has its index.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> covdesc.spd.logm([[[1.0]], [[-1.0]]])
+    Traceback (most recent call last):
+    covdesc._errors.MatrixError: X[1] is not positive definite: its eigenvalues run from -1 to -1
+    """
 
 
 class MediaError(InputError):
@@ -18,7 +36,7 @@ class MediaError(InputError):
 
 
 class ModelFileError(InputError):
-    """A model file is damaged, foreign or from a newer version."""
+    """A model file is damaged, was not written by covdesc, or is from a newer version."""
 
 
 class OutputError(CovdescError, OSError):

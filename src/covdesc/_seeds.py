@@ -1,4 +1,4 @@
-"""Turning scikit-learn's `random_state` into a seed that can be stored."""
+"""Converting scikit-learn's `random_state` into a seed that can be stored."""
 
 from numbers import Integral
 

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, as in "1 class" or "2 classes"."""
     plural = noun + ("es" if noun.endswith("s") else "s")
     return f"{count:,} {noun if count == 1 else plural}"
 
 
 def some_of(things: Iterable[object], most: int = 3) -> str:
+    """The first `most` things, as in "a, b, c and 4 more"."""
     names = [str(thing) for thing in things]
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if names[most:] else "")
 

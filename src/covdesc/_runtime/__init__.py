@@ -1,1 +1,1 @@
-"""Threads, progress and files: how work runs, whatever the work is."""
+"""Infrastructure: threads, progress bars, the cache, the cluster and safe file output."""

@@ -1,7 +1,7 @@
-"""A folder of results, keyed by everything that they depend on.
+"""An on-disk cache of results, keyed by everything that they depend on.
 
 The key covers the stages' settings and versions, and the versions of covdesc and its decoders.
-Entries appear whole or not at all and carry a checksum, so runs can share a folder or be killed.
+Entries are written atomically and carry a checksum, so runs can share a folder or be killed.
 """
 
 import hashlib
@@ -37,7 +37,7 @@ _LIBRARIES = (
 
 
 @cache
-def _software() -> bytes:
+def _software_digest() -> bytes:
     digest = hashlib.sha256(__version__.encode())
     for library in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):
@@ -53,13 +53,20 @@ def digest_of_arrays(arrays: Arrays) -> str:
     return digest.hexdigest()
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    about = path.stat()
-    return S_ISREG(about.st_mode), about.st_ino, about.st_size, about.st_mtime_ns, about.st_ctime_ns
+def _file_state(path: Path) -> tuple[int, ...]:
+    """Whether `path` is a regular file, then the fields that change when it is modified."""
+    status = path.stat()
+    return (
+        S_ISREG(status.st_mode),
+        status.st_ino,
+        status.st_size,
+        status.st_mtime_ns,
+        status.st_ctime_ns,
+    )
 
 
 def _store(entry: Path, arrays: Arrays) -> None:
-    # safetensors sorts the names, so each carries its place.
+    # safetensors sorts the names, so a numeric prefix keeps their order.
     data = safetensors.numpy.save(
         {f"{i:04} {n}": np.ascontiguousarray(a) for i, (n, a) in enumerate(arrays.items())}
     )
@@ -67,9 +74,10 @@ def _store(entry: Path, arrays: Arrays) -> None:
 
 
 def cached(cache_key: str | None, compute: Callable[[], Arrays], source: object = None) -> Arrays:
-    """`compute()`, which depends only on `cache_key` and on the content of `source`, if any.
+    """Memoise `compute()`, which must depend only on `cache_key` and the content of `source`.
 
-    With no key, a source that is not encoded, or no cache in use, it is just computed.
+    The cache is bypassed if none is in use, if there is no key, or if `source` is given but is
+    neither a path nor a file's bytes.
     """
     if (
         (root := folder.get()) is None
@@ -77,21 +85,21 @@ def cached(cache_key: str | None, compute: Callable[[], Arrays], source: object 
         or not isinstance(source, str | os.PathLike | bytes | None)
     ):
         return compute()
-    digest = hashlib.sha256(_software() + cache_key.encode())
+    digest = hashlib.sha256(_software_digest() + cache_key.encode())
     if isinstance(source, bytes):
         digest.update(source)
     path = None if source is None or isinstance(source, bytes) else Path(source)
     before = None
     if path:
         with suppress(OSError):
-            if (stamp := _stamp(path))[0]:
+            if (state := _file_state(path))[0]:
                 with path.open("rb") as file:
                     digest.update(
                         hashlib.file_digest(file, "sha256").digest() + os.fsencode(path.suffix)
                     )
-                before = stamp
+                before = state
         if before is None:
-            return compute()  # Reading it will say what is wrong.
+            return compute()  # The reader gives a better error for an unreadable file.
     entry = root / digest.hexdigest()[:2] / digest.hexdigest()[2:]
     with suppress(OSError):
         if (data := entry.read_bytes())[:32] == hashlib.sha256(data[32:]).digest():
@@ -99,7 +107,7 @@ def cached(cache_key: str | None, compute: Callable[[], Arrays], source: object 
                 name[5:]: array for name, array in sorted(safetensors.numpy.load(data[32:]).items())
             }
     arrays = compute()
-    with suppress(OSError):  # A full cache costs time, not the result.
-        if not path or _stamp(path) == before:
+    with suppress(OSError):  # A failed write, as on a full disk, must not lose the result.
+        if not path or _file_state(path) == before:
             _store(entry, arrays)
     return arrays

@@ -42,11 +42,11 @@ def connected(scheduler: Any) -> Iterator[Any]:
             "a scheduler needs the extra 'cluster': pip install 'covdesc[cluster]'"
         ) from error
     try:
-        made = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        new_client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}") from error
-    with made:
-        yield made
+    with new_client:
+        yield new_client
 
 
 def _unpickle(version: str, pickled: bytes) -> Any:
@@ -64,25 +64,25 @@ def _run(function: Callable[[T], R], batch: bytes, cache_folder: Path | None) ->
         cache.folder.reset(token)
 
 
-def _wait_for_workers(dask: Any, fault: str) -> None:
+def _wait_for_workers(dask: Any, message: str) -> None:
     deadline = time.monotonic() + _WORKERS_SECONDS
-    while not _ask(dask, dask.nthreads):
+    while not _call_scheduler(dask, dask.nthreads):
         if time.monotonic() > deadline:
-            raise ClusterError(fault)
+            raise ClusterError(message)
         time.sleep(_POLL_SECONDS / 10)
 
 
-def _ask(dask: Any, question: Callable[[], R]) -> R:
+def _call_scheduler(dask: Any, request: Callable[[], R]) -> R:
     if dask.status != "running":
         raise ClusterError(_LOST)
     try:
-        return question()
+        return request()
     except OSError as error:
         raise ClusterError(_LOST) from error
 
 
 def _result(dask: Any, future: Any) -> Any:
-    """Dask itself would wait for ever for a new worker."""
+    """Wait for a future, but fail if no worker is left, where Dask would wait for ever."""
     from distributed import KilledWorker
     from distributed.comm import CommClosedError
 
@@ -93,7 +93,7 @@ def _result(dask: Any, future: Any) -> Any:
             _wait_for_workers(dask, "the Dask scheduler has lost all its workers")
         except KilledWorker as error:
             raise ClusterError(
-                "Dask workers keep dying on one batch, perhaps for memory"
+                "Dask workers keep dying on one batch, perhaps for lack of memory"
             ) from error
         except (CancelledError, CommClosedError) as error:
             raise ClusterError(_LOST) from error
@@ -103,13 +103,13 @@ def _on_cluster(dask: Any, function: Callable[[T], R], items: Iterator[T]) -> It
     import cloudpickle
 
     def submit(*call: Any) -> Any:
-        return _ask(dask, partial(dask.submit, *call, pure=False))
+        return _call_scheduler(dask, partial(dask.submit, *call, pure=False))
 
     _wait_for_workers(dask, "the Dask scheduler has no workers")
-    # A task, not scattered data, so that the scheduler can make it again if a worker dies.
+    # Submitting a task, unlike scattering data, lets the scheduler rerun it if a worker dies.
     shared = submit(_unpickle, __version__, cloudpickle.dumps(function))
     pending: deque[Any] = deque()
-    ahead = _TASKS_AHEAD * sum(_ask(dask, dask.nthreads).values())
+    ahead = _TASKS_AHEAD * sum(_call_scheduler(dask, dask.nthreads).values())
     try:
         while batch := list(islice(items, _BATCH)):
             pending.append(submit(_run, shared, pickle.dumps(batch), cache.folder.get()))
@@ -130,5 +130,5 @@ def spread(function: Callable[[T], R], items: Iterable[T], in_rounds: bool = Fal
 
 
 def address_of(scheduler: Any) -> Any:
-    """What stands for a client in another process, since a client cannot be pickled."""
+    """The address of a client's scheduler. Unlike the client, it can be pickled."""
     return getattr(getattr(scheduler, "scheduler", None), "address", scheduler)

@@ -15,7 +15,7 @@ from covdesc._errors import OutputError
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_ENDS = 1 << 14
+_METADATA_BYTES = 1 << 14
 """Bytes at each end of a file in which formats keep their metadata."""
 
 
@@ -23,7 +23,7 @@ _ENDS = 1 << 14
 class OutputKind:
     name: str
     suffixes: tuple[str, ...] | None
-    """Those that name a format in which it can be written; None allows any but `_OTHER_FORMATS`."""
+    """The allowed suffixes. None allows any that is not in `_OTHER_FORMATS`."""
     recognises: Callable[[Path], bool]
     """Whether a file is an earlier output of this kind, which may be replaced."""
 
@@ -38,8 +38,8 @@ _OTHER_FORMATS = {
 def has_mark(path: Path, mark: bytes) -> bool:
     """Whether `mark` lies near the start or the end of a file."""
     with path.open("rb") as file:
-        start = file.read(_ENDS)
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _ENDS))
+        start = file.read(_METADATA_BYTES)
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _METADATA_BYTES))
         return mark in start or mark in file.read()
 
 
@@ -109,46 +109,48 @@ def check_outputs(
 
 @contextmanager
 def replacing(path: PathLike, kind: OutputKind, force: bool = False) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is whole and on disk.
+    """Open a temporary file that atomically replaces `path` once it is complete and on disk.
 
     If another program has locked `path`, the output is kept beside it and the error says where.
     """
     target = Path(path).resolve()
-    draft = target.with_name(f".covdesc-{secrets.token_hex(8)}.part")
+    temporary = target.with_name(f".covdesc-{secrets.token_hex(8)}.part")
     with _as_output_error(path):
         _check_name(path, kind)
         try:
-            with draft.open("xb") as file:
+            with temporary.open("xb") as file:
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    shutil.copymode(target, temporary)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             try:
                 _check_replaceable(target, kind, force)
-                draft.replace(target)
+                temporary.replace(target)
             except PermissionError as error:
-                spare = draft.rename(target.with_stem(f"{target.stem}-{secrets.token_hex(3)}"))
+                fallback = temporary.rename(
+                    target.with_stem(f"{target.stem}-{secrets.token_hex(3)}")
+                )
                 raise OSError(
-                    f"it is locked, perhaps open in another program; the output is in {spare}"
+                    f"it is locked, perhaps open in another program; the output is in {fallback}"
                 ) from error
         finally:
-            draft.unlink(missing_ok=True)
+            temporary.unlink(missing_ok=True)
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Write a cache's entry, so that other processes see all of it or none."""
-    draft = path.with_suffix(f".{secrets.token_hex(8)}.part")
+    """Write a cache entry atomically, so that other processes never see part of it."""
+    temporary = path.with_suffix(f".{secrets.token_hex(8)}.part")
     try:
         path.parent.mkdir(exist_ok=True)
-        draft.write_bytes(content)
-        draft.replace(path)
+        temporary.write_bytes(content)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def relative_path(path: Path, folder: Path) -> str:
-    """`path` as seen from `folder`, with forward slashes; whole if it is on another drive."""
+    """`path` relative to `folder`, with forward slashes; absolute if it is on another drive."""
     try:
         return Path(os.path.relpath(path, folder)).as_posix()
     except ValueError:

@@ -1,4 +1,4 @@
-"""Refusing a job that cannot fit."""
+"""The memory limit of this process, and a check that a job fits within it."""
 
 import os
 from collections.abc import Iterator

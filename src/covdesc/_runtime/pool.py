@@ -1,7 +1,7 @@
-"""One level of threads for the whole package.
+"""The package's thread pool, without nested parallelism.
 
-Kernels release the interpreter lock, so plain threads scale. Work that is started from inside a
-worker runs in that worker, and BLAS is held to one thread meanwhile.
+Kernels release the GIL, so plain threads scale. Work that is started from inside a worker runs
+serially in that worker, and BLAS is limited to one thread meanwhile.
 """
 
 import os
@@ -26,9 +26,9 @@ R = TypeVar("R")
 
 _WORKER = "covdesc"
 _TASKS_AHEAD = 4
-_TASK_SECONDS, _LONGEST_BATCH = 0.002, 16
-"""Quick items go out in batches, since handing over a task takes as long as some of them."""
-_ROUND_SECONDS, _LONGEST_ROUND = 0.1, 256
+_TASK_SECONDS, _MAX_BATCH = 0.002, 16
+"""Quick items are batched, since submitting a task can take as long as running one."""
+_ROUND_SECONDS, _MAX_ROUND = 0.1, 256
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
 _cancelled: ContextVar[threading.Event | None] = ContextVar("cancelled", default=None)
 
@@ -47,7 +47,7 @@ if hasattr(os, "register_at_fork"):
 
 @contextmanager
 def _workers(count: int) -> Iterator[ThreadPoolExecutor]:
-    """Threads for one call alone. They outlive it: starting them takes as long as a small job."""
+    """Borrow a pool for one call. Pools are reused, since starting threads costs a small job."""
     try:
         pool = _idle[count].pop()
     except IndexError:
@@ -70,7 +70,7 @@ def limit_threads(n_jobs: int | None) -> Iterator[None]:
     Parameters
     ----------
     n_jobs : int or None
-        The most threads. -1 is every core, -2 all but one, and None changes nothing.
+        The maximum number of threads. -1 is every core, -2 all but one, and None changes nothing.
 
     Raises
     ------
@@ -101,7 +101,7 @@ class SharedLimit:
     """A process-wide limit that holds while any thread is inside, and is lifted by the last."""
 
     def __init__(self, impose: Callable[[], Callable[[], object]]) -> None:
-        """`impose` returns what lifts the limit again."""
+        """`impose` applies the limit, and returns a function that lifts it."""
         self._impose = impose
         self._forget_holders()
         if hasattr(os, "register_at_fork"):
@@ -130,13 +130,13 @@ serial_blas = SharedLimit(
 
 
 def checkpoint() -> None:
-    """End this worker's task if nobody waits for its result any more."""
+    """A cancellation point: raise `CancelledError` if this worker's result is no longer needed."""
     if (cancelled := _cancelled.get()) and cancelled.is_set():
         raise CancelledError
 
 
 def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
-    """Like `map` on all threads: in order, a bounded way ahead, and cancelled when dropped."""
+    """A parallel, ordered `map` with bounded read-ahead. Closing it cancels the remaining work."""
     items = iter(items)
     first = list(islice(items, 2))
     items = chain(first, items)
@@ -154,8 +154,8 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
     def run(batch: list[T]) -> list[R]:
         nonlocal length
         started, results = time.perf_counter(), list(imap(function, batch))
-        pace = (time.perf_counter() - started) / len(batch)
-        length = max(1, min(2 * length, _LONGEST_BATCH, int(_TASK_SECONDS / (pace + 1e-9))))
+        seconds_per_item = (time.perf_counter() - started) / len(batch)
+        length = max(1, min(2 * length, _MAX_BATCH, int(_TASK_SECONDS / (seconds_per_item + 1e-9))))
         return results
 
     def next_results() -> list[R]:
@@ -183,7 +183,7 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
 
 
 def imap_in_rounds(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
-    """Like `imap`, but no work runs while it is suspended, so BLAS is the consumer's again."""
+    """Like `imap`, but idle while suspended, so that the consumer has all the BLAS threads."""
     items = iter(items)
 
     def one_round(first: T) -> Iterator[T]:
@@ -193,7 +193,7 @@ def imap_in_rounds(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R
             yield more[0]
 
     for first in items:
-        yield from list(imap(function, islice(one_round(first), _LONGEST_ROUND)))
+        yield from list(imap(function, islice(one_round(first), _MAX_ROUND)))
 
 
 def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:

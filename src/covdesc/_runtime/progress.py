@@ -1,4 +1,4 @@
-"""Progress bars and remarks, which are silent unless a caller asks to see them."""
+"""Progress bars and log messages, which are silent unless a caller asks to see them."""
 
 from __future__ import annotations
 

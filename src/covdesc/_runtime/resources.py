@@ -47,7 +47,7 @@ class Resources:
             yield
 
     def behind(self, results: Iterator[T]) -> Iterator[T]:
-        """Use them for the work behind an iterator, and not for its consumer's."""
+        """Apply these resources while `results` produces an item, but not to the caller's code."""
 
         def produce() -> Any:
             with self._cache_and_cluster():

@@ -1,4 +1,4 @@
-"""Rows that move from memory to a temporary file once they are many."""
+"""Rows that spill from memory to a temporary file past a size limit."""
 
 import shutil
 import tempfile
@@ -26,10 +26,10 @@ def check_disk_fits(size: int) -> None:
 
 
 class SpooledRows:
-    """Rows of one length. Any thread may take some, and the file goes when this does."""
+    """Rows of equal length. Reading is thread-safe, and the file is deleted with this object."""
 
     def __init__(self, among: int = 1) -> None:
-        """It shares its allowance of memory `among` so many."""
+        """`among` is the number of instances that share the in-memory limit."""
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY // among)  # noqa: SIM115
         self._reading = threading.Lock()
         weakref.finalize(self, self._file.close)

@@ -22,7 +22,7 @@ from covdesc.spd._stack import Factors, Stack, batches
 def _mean_log_quotient(
     x: Factors, rows: Ints, weights: Floats, centre: Factors
 ) -> tuple[Floats, Floats]:
-    """The Karcher gradient in the frame of the centre's factor, and each squared distance."""
+    """The gradient of the Karcher cost, whitened by the centre's factor, and squared distances."""
 
     def sums(part: slice) -> tuple[Floats, Floats]:
         logs = log_quotients(x, rows[part], centre, np.zeros_like(rows[part]))
@@ -51,14 +51,15 @@ class AffineInvariant(Metric[Factors]):
         def objective(centre: Stack, frame: Floats) -> tuple[float, Floats]:
             factored = factors(centre)
             gradient, squares = _mean_log_quotient(x, rows, weights, factored)
-            turn = np.linalg.solve(factored.triangles()[0], frame)
-            return float(np.sum(weights * squares)) / 2, symmetrised(turn.T @ gradient @ turn)
+            rotation = np.linalg.solve(factored.triangles()[0], frame)
+            gradient = symmetrised(rotation.T @ gradient @ rotation)
+            return float(np.sum(weights * squares)) / 2, gradient
 
         return minimise(objective, x[rows[[np.argmax(weights)]]].triangles()[0])
 
     def recentre(self, x: Factors, rows: Ints, centre: Factors) -> Floats:
         """One gradient step, shortened by a bound on the curvature so that it descends."""
         gradient, squares = _mean_log_quotient(x, rows, np.full(len(rows), 1 / len(rows)), centre)
-        reach = np.sqrt(squares / 2) + 1e-9
-        length = 2 / (1 + np.mean(reach / np.tanh(reach)))
-        return gram(centre.triangles()[0] @ half_exponentials(-length * gradient))
+        radii = np.sqrt(squares / 2) + 1e-9
+        step_size = 2 / (1 + np.mean(radii / np.tanh(radii)))
+        return gram(centre.triangles()[0] @ half_exponentials(-step_size * gradient))

@@ -1,4 +1,4 @@
-"""Cholesky factors and what follows from them, one matrix a lane."""
+"""Cholesky factors, log determinants and inverses, with one matrix in each SIMD lane."""
 
 import math
 
@@ -28,7 +28,7 @@ from covdesc.spd._tiles import (
     write_tile,
 )
 
-_NOWHERE = np.empty((0, 0))
+_NO_FACTORS = np.empty((0, 0))
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -36,9 +36,9 @@ _EPSILON = float(np.finfo(np.float64).eps)
 def factorise(
     x: tuple[Pointer, ...], y: tuple[Pointer, ...], size: int, group: Pointer, reciprocals: Pointer
 ) -> Lanes:
-    """Write the factor L of each (X + Y) / 2 to `group`, in that one's precision.
+    """Write the factor L of each (X + Y) / 2 to `group`, in the precision of `group`.
 
-    Returns the log determinant: NaN unless every pivot stands clear of rounding error.
+    Returns the log determinant, which is NaN if any pivot is within rounding error of 0.
     """
     exponents = widened(filled(columns(group, 0), 0.0))
     mantissas, faults = exponents + 1.0, exponents
@@ -54,7 +54,7 @@ def factorise(
         tile = minus_products(read_tile(rows + top), rows, rows, 0, top)
         pivots = widened(join(factorise_tile(tile, rows + top, reciprocals + top)))
         faults = where(pivots > size * _EPSILON * abs(diagonal), faults, np.nan)
-        # The product of the pivots would overflow, so its exponent is carried apart.
+        # The product of the pivots would overflow, so its exponent is kept separately.
         mantissa, exponent = frexp(pivots)
         mantissas, carry = frexp(mantissas * mantissa)
         exponents += exponent + carry
@@ -116,7 +116,7 @@ def midpoint_logdets(
     y: Floats,
     others: Ints,
     dim: int,
-    factors: Floats = _NOWHERE,
+    factors: Floats = _NO_FACTORS,
     precision: type = np.float64,
 ) -> Floats:
     """log det((X + Y) / 2) for the pairs `x[rows]`, `y[others]`; NaN where it is not definite.

@@ -1,8 +1,8 @@
-"""Telling a positive definite matrix from a singular one that rounding has made look definite.
+"""A test of positive definiteness that rejects singular matrices despite rounding error.
 
-Cholesky's pivots cannot, since they may all be far larger than the least eigenvalue. Let R be the
-matrix A scaled to a unit diagonal. It has no eigenvalue below t if A - t diag(A) is definite too.
-That second factorisation is spared where r' inv(R) r is small for four random probes r.
+Cholesky pivots are not enough, since all may be far larger than the smallest eigenvalue. Let R be
+the matrix A scaled to a unit diagonal. R has no eigenvalue below t if A - t diag(A) is definite.
+That second factorisation is skipped where r' inv(R) r is small for four random probes r.
 """
 
 import math
@@ -20,9 +20,12 @@ from covdesc.spd._cholesky import factorise, midpoint_logdets
 from covdesc.spd._layout import columns, group_for, padded, slots
 from covdesc.spd._tiles import divided, minus_products, read_tile, write_tile
 
-_DOUBT = 1e-5
-"""A singular matrix is spared only if the probes' squared projections on its null space add up to
-less than this, which has a probability of about 1e-11."""
+_PROBE_THRESHOLD = 1e-5
+"""The bound on r' inv(R) r, in units of 1 / t, below which the second factorisation is skipped.
+
+A singular matrix passes only if the probes' squared projections on its null space add up to less
+than this, which has a probability of about 1e-11.
+"""
 
 
 @lru_cache(maxsize=16)
@@ -66,14 +69,14 @@ def _factorise_and_probe(
         group_pointer(out[1], group)[at] = form
 
 
-def definite_logdets(packed: Floats, dim: int, least: float) -> Floats:
-    """Log determinants, which are NaN where R has an eigenvalue below `least`."""
+def definite_logdets(packed: Floats, dim: int, min_eigenvalue: float) -> Floats:
+    """Log determinants, which are NaN where R has an eigenvalue below `min_eigenvalue`."""
     size, out = padded(dim), np.empty((2, len(packed) + WIDTH))
     rows, room = np.arange(len(packed)), scratch(5 * size + packed.shape[1])
     _factorise_and_probe(packed, rows, size, _probes(size), group_for(dim), room, out)
     logdets = out[0, :-WIDTH]
-    if len(doubtful := (out[1, :-WIDTH] > _DOUBT / least).nonzero()[0]):
-        lowered, rows = packed[doubtful], rows[: len(doubtful)]
-        lowered[:, slots(dim)[:: dim + 1]] *= 1 - least
-        logdets[doubtful[np.isnan(midpoint_logdets(lowered, rows, lowered, rows, dim))]] = np.nan
+    if len(doubtful := (out[1, :-WIDTH] > _PROBE_THRESHOLD / min_eigenvalue).nonzero()[0]):
+        shifted, rows = packed[doubtful], rows[: len(doubtful)]
+        shifted[:, slots(dim)[:: dim + 1]] *= 1 - min_eigenvalue
+        logdets[doubtful[np.isnan(midpoint_logdets(shifted, rows, shifted, rows, dim))]] = np.nan
     return logdets

@@ -16,7 +16,7 @@ from covdesc.spd._stack import Logarithms, Stack
 
 @lru_cache(maxsize=16)
 def _multiplicities(dim: int) -> Floats:
-    """For how many entries of the full matrix each slot stands."""
+    """The number of entries of the full matrix that each packed slot represents."""
     row, column = entries(dim)
     return np.where(row < 0, 0.0, np.where(row // 4 == column // 4, 1.0, 2.0))
 

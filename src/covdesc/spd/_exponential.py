@@ -1,4 +1,4 @@
-"""The matrix exponential without eigenvectors, one matrix a lane.
+"""The matrix exponential without eigenvectors, with one matrix in each SIMD lane.
 
 With S = Q T Q' and T's spectrum within c +- r, exp S = e^c Q f(U) Q' for U = (T - c I) / r and
 f(u) = e^(r u) = I_0(r) + 2 sum_k I_k(r) T_k(u). Clenshaw's recurrence sums that series at O(d^2) a
@@ -17,12 +17,12 @@ from covdesc.spd._layout import group_for, mirror_diagonal_tiles, packed_length,
 from covdesc.spd._tridiagonal import WORK_VECTORS, rotate_back, tridiagonalise
 
 WIDEST_RADIUS = 14.0
-"""Beyond it, overestimating the top of the spectrum would cost digits."""
+"""The largest half-width r of the spectrum. Beyond it, overestimating c + r would lose digits."""
 
 
 @helper
 def _to_unit_interval(diagonal: Pointer, below: Pointer, dim: int) -> tuple[Lanes, Lanes]:
-    """Turn T into U by Gershgorin's bounds, and return c and r."""
+    """Overwrite T with U, using Gershgorin's bounds on the spectrum, and return c and r."""
     below[dim] = 0.0
     low, high = diagonal[0], diagonal[0]
     for i in range(dim):
@@ -98,11 +98,11 @@ def _exponentials(
 
 
 def overwrite_with_exponentials(packed: Floats, dim: int) -> Array:
-    """Turn each packed S into exp S. Returns a mask of those for which the result does not hold."""
+    """Overwrite each packed S with exp S, and return a mask of the results that are invalid."""
     count, group = len(packed), group_for(dim)
     room = scratch(2 * packed_length(dim) + (3 + WORK_VECTORS) * padded(dim) + (dim + 5) ** 2)
     tops, radii = np.empty((2, count + WIDTH))
     _exponentials(packed, np.arange(count), dim, group, room, tops, radii)
-    held = (radii[:count] <= WIDEST_RADIUS) & (abs(tops[:count]) < 600)
-    packed *= np.exp(np.where(held, tops[:count], 0))[:, None]
-    return np.asarray(~held)
+    valid = (radii[:count] <= WIDEST_RADIUS) & (abs(tops[:count]) < 600)
+    packed *= np.exp(np.where(valid, tops[:count], 0))[:, None]
+    return np.asarray(~valid)

@@ -1,4 +1,4 @@
-"""Public functions of matrices, and the maps of the affine-invariant geometry."""
+"""Public matrix functions, and the affine-invariant logarithm map and exponential map."""
 
 import math
 from collections.abc import Callable
@@ -34,13 +34,13 @@ def _by_batches(function: Callable[[slice], Floats], shape: tuple[int, ...], dim
 
 
 def _times(matrices: Floats, right: Floats) -> Floats:
-    """One factor for all is one large product, which BLAS does far faster than many small ones."""
+    """`matrices @ right`. A shared `right` needs one large product, which BLAS does far faster."""
     rows = matrices.reshape(-1, matrices.shape[-1]) if right.ndim == 2 else matrices
     return np.asarray((rows @ right).reshape(matrices.shape))
 
 
 def _congruent(frames: Floats, symmetric: Floats) -> Floats:
-    """F S F'."""
+    """The congruence transform F S F'."""
     return np.asarray(frames @ _times(symmetric, frames.mT))
 
 
@@ -99,7 +99,10 @@ def logm(X: ArrayLike) -> Floats:
 
 
 def expm(S: ArrayLike) -> Floats:
-    """Compute the matrix exponential, the inverse of `logm`.
+    r"""Compute the matrix exponential, the inverse of `logm`.
+
+    For :math:`S = U \operatorname{diag}(\lambda) U^T` it is
+    :math:`U \operatorname{diag}(e^\lambda) U^T`.
 
     Parameters
     ----------
@@ -130,7 +133,7 @@ def expm(S: ArrayLike) -> Floats:
 
 
 def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
-    r"""Compute the Riemannian logarithm under the affine-invariant metric.
+    r"""Compute the Riemannian logarithm map under the affine-invariant metric.
 
     .. math:: \log_P(X) = P^{1/2} \log(P^{-1/2} X P^{-1/2}) P^{1/2}
 
@@ -151,6 +154,11 @@ def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
     MatrixError
         If a matrix is not finite, symmetric and positive definite.
 
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
+
     Examples
     --------
     >>> log_map([[2 * np.e]], at=[[2.0]]).round(9)
@@ -169,7 +177,7 @@ def log_map(X: ArrayLike, at: ArrayLike) -> Floats:
 
 
 def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
-    r"""Compute the Riemannian exponential under the affine-invariant metric.
+    r"""Compute the Riemannian exponential map under the affine-invariant metric.
 
     .. math:: \exp_P(S) = P^{1/2} \exp(P^{-1/2} S P^{-1/2}) P^{1/2}
 
@@ -189,6 +197,11 @@ def exp_map(S: ArrayLike, at: ArrayLike) -> Floats:
     ------
     MatrixError
         If S is not symmetric, P is not SPD, or the result overflows.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
 
     Examples
     --------
@@ -230,6 +243,11 @@ def inner_product(S: ArrayLike, T: ArrayLike, at: ArrayLike) -> Floats:
     ------
     MatrixError
         If S or T is not symmetric, or P is not SPD.
+
+    References
+    ----------
+    Faraki, Harandi and Porikli (2015), Material Classification on Symmetric Positive Definite
+    Manifolds.
 
     Examples
     --------
@@ -292,7 +310,7 @@ def unvec(v: ArrayLike) -> Floats:
     Parameters
     ----------
     v : array_like of shape (..., d (d + 1) / 2)
-        Vectors.
+        Vectors in the layout that `vec` returns.
 
     Returns
     -------

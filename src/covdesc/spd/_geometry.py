@@ -107,7 +107,7 @@ def pairwise_distances(
     out = np.empty((len(x), len(y)))
 
     def fill(part: slice) -> None:
-        """Each part is checked while it is in the processor's cache anyway."""
+        """Validate each batch here, while it is in the processor's cache anyway."""
         np.sqrt(geometry.pairwise(geometry.prepare(x.checked_part(part)), y), out=out[part])
 
     parts = batches(len(x), x.dim, cost=geometry.cost * (2 + len(y)))
@@ -127,7 +127,7 @@ def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = Non
     metric : str, default "stein"
         As for `distance`.
     weights : array_like of shape (n,), optional
-        Not negative, and not all zero. By default, equal.
+        Non-negative weights, not all zero. By default they are equal.
 
     Returns
     -------
@@ -141,8 +141,8 @@ def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = Non
     Warns
     -----
     ConvergenceWarning
-        If an iterated mean is not certain to 1e-8. Rounding alone limits a Stein mean to about 1e-7
-        where the matrices differ by a condition number of 1e12.
+        If an iterative mean may have a relative error above 1e-8. Rounding alone limits a Stein
+        mean to about 1e-7 where the matrices differ by a condition number of 1e12.
 
     Examples
     --------
@@ -153,14 +153,14 @@ def mean(X: ArrayLike, *, metric: str = "stein", weights: ArrayLike | None = Non
     geometry, x = metric_named(metric), checked_list(X, "X")
     if not len(x):
         raise InputError("X holds no matrices")
-    shares = np.ones(len(x)) if weights is None else real_array(weights, "weights").astype(float)
-    if shares.shape != (len(x),):
-        raise InputError(f"weights must have the shape {(len(x),)}, not {shares.shape}")
-    if not (np.isfinite(shares).all() and shares.min() >= 0 and shares.max() > 0):
+    w = np.ones(len(x)) if weights is None else real_array(weights, "weights").astype(float)
+    if w.shape != (len(x),):
+        raise InputError(f"weights must have the shape {(len(x),)}, not {w.shape}")
+    if not (np.isfinite(w).all() and w.min() >= 0 and w.max() > 0):
         raise InputError("weights must be finite, not negative and not all zero")
-    rows = np.flatnonzero(shares)
+    rows = np.flatnonzero(w)
     if len(rows) == 1:
         return np.asarray(x[rows].matrices()[0])
-    shares = shares[rows] / shares.max()
+    w = w[rows] / w.max()
     with serial_blas:
-        return geometry.mean(geometry.prepare(x), rows, shares / shares.sum())
+        return geometry.mean(geometry.prepare(x), rows, w / w.sum())

@@ -4,8 +4,8 @@ The matrix is padded with the identity to a multiple of 4 and cut into panels of
 is stored column by column up to and including its diagonal 4x4 tile. So the 4 entries of a column
 lie together, and a kernel handles them as one wide value.
 
-Kernels take a group of matrices, one in each lane. A group of large ones would overflow the cache,
-so each of those goes alone through the same code, whose inner loops then take a whole tile.
+Kernels take a group of matrices, one in each SIMD lane. A group of large ones would overflow the
+cache, so the same code processes those singly, and its inner loops then take a whole tile.
 """
 
 from functools import lru_cache
@@ -24,13 +24,13 @@ COLUMN = 4 * WIDTH
 
 TILE = 16
 
-_LARGEST_TOGETHER = 160
-_TOGETHER, _ALONE = (None,) * WIDTH, (None,)
+_MAX_GROUPED_DIM = 160
+_FULL_GROUP, _SINGLE_MATRIX = (None,) * WIDTH, (None,)
 
 
 def group_for(dim: int) -> Group:
-    """It depends on the size alone, so that no matrix's result depends on how many there are."""
-    return _TOGETHER if dim <= _LARGEST_TOGETHER else _ALONE
+    """The SIMD group for d x d matrices. It depends on d alone, so batch size changes no result."""
+    return _FULL_GROUP if dim <= _MAX_GROUPED_DIM else _SINGLE_MATRIX
 
 
 def padded(dim: int) -> int:
@@ -43,13 +43,13 @@ def packed_length(dim: int) -> int:
 
 @helper
 def panel(top: int) -> int:
-    """Where the panel of rows `top` to `top + 3` starts."""
+    """The offset of the panel of rows `top` to `top + 3`."""
     return top * (top + 4) >> 1
 
 
 @helper
 def slot(row: int, column: int) -> int:
-    """Where an entry lies, for columns up to the end of the row's diagonal tile."""
+    """The offset of an entry, for columns up to the end of the row's diagonal tile."""
     return panel(row & ~3) + 4 * column + (row & 3)
 
 

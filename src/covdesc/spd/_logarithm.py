@@ -1,4 +1,4 @@
-"""The matrix logarithm without eigenvectors, so that all lanes take the same path.
+"""The matrix logarithm without eigenvectors, so that all SIMD lanes take the same path.
 
 With X = Q T Q' and T tridiagonal, log X = Q (c I - sum_k w_k inv(T + s_k I)) Q'. Each inverse costs
 O(d^2): its entries follow from its diagonal by one product each. Every lane has its own scale and
@@ -54,7 +54,7 @@ def _spectrum_bounds(diagonal: Pointer, below: Pointer, dim: int) -> tuple[Lanes
         ratio = below[i] * inverse
         pivot = diagonal[i] - below[i] * ratio
         inverse = where(pivot > 0.0, 1.0 / pivot, np.nan)
-        slope = 1.0 + ratio * ratio * slope  # Of the pivot of T + s I, with respect to s.
+        slope = 1.0 + ratio * ratio * slope  # This is d(pivot of T + s I) / ds.
         trace += slope * inverse
         radius = abs(below[i]) + abs(below[i + 1]) if i + 1 < dim else abs(below[i])
         high = max(high, diagonal[i] + radius)
@@ -95,7 +95,7 @@ def _subtract_inverses(
     inverses, ratios = pointer(work, COLUMN), pointer(work, COLUMN) + dim
     inverse = filled(shifts, 0.0)
     for i in range(dim):
-        ratio = inverse * -below[i]  # Of the inverse's entry (k, i - 1) to its entry (k, i).
+        ratio = inverse * -below[i]  # This is the inverse's entry (k, i - 1) over (k, i).
         inverse = 1.0 / (shifts + diagonal[i] + ratio * below[i])
         inverses[i], ratios[i] = inverse, ratio
     entry = inverse
@@ -160,9 +160,9 @@ def _logarithms(
 
 
 def overwrite_with_logarithms(packed: Floats, dim: int, rotate: bool = True) -> Floats:
-    """Turn each packed X into log X, and return a bound on the condition number of X.
+    """Overwrite each packed X with log X, and return a bound on the condition number of X.
 
-    The bound is infinite where the result does not hold. Without `rotate`, the result is log T,
+    The bound is infinite where the result is invalid. Without `rotate`, the result is log T,
     which has the same norm for half the work.
     """
     count, (ratios, table) = len(packed), rules()

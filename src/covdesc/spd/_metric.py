@@ -1,4 +1,4 @@
-"""What a metric supplies, and what follows from that for all of them."""
+"""The base class of metrics, which derives paired and pairwise distances from a few methods."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -28,18 +28,18 @@ class Metric(ABC, Generic[Form]):
     """A distance between SPD matrices, with its mean. It works on one form of the matrices."""
 
     cost = 1
-    """Of one distance, in Cholesky factorisations."""
+    """The cost of one distance, in Cholesky factorisations."""
 
     is_curved = True
-    """If not, distances are the Frobenius distances of what `prepare` returns."""
+    """False if distances are Frobenius distances between the rows that `prepare` returns."""
 
     @abstractmethod
     def prepare(self, stack: Stack) -> Form:
-        """The form in which this metric keeps matrices."""
+        """Convert matrices to the form that this metric works on, such as factors or logarithms."""
 
     @abstractmethod
     def restore(self, x: Form) -> Floats:
-        """The full matrices that `prepare` took."""
+        """The inverse of `prepare`, as full matrices."""
 
     @abstractmethod
     def squares(self, x: Form, rows: Ints, y: Form, others: Ints) -> Floats:
@@ -47,10 +47,10 @@ class Metric(ABC, Generic[Form]):
 
     @abstractmethod
     def mean(self, x: Form, rows: Ints, weights: Floats) -> Floats:
-        """The matrix of least weighted squared distance to `x[rows]`. Weights sum to 1."""
+        """The weighted Fréchet mean of `x[rows]`. The weights sum to 1."""
 
     def recentre(self, x: Form, rows: Ints, centre: Form) -> Floats:
-        """A matrix no worse than `centre` as the mean of `x[rows]`: one round of k-means."""
+        """The k-means update: a centre whose inertia over `x[rows]` is at most that of `centre`."""
         return self.mean(x, rows, np.full(len(rows), 1 / len(rows)))
 
     def kernel_exponent(self, wanted: float, dim: int) -> float | None:
@@ -58,7 +58,10 @@ class Metric(ABC, Generic[Form]):
         return None
 
     def estimator(self, y: Form) -> Estimator[Form]:
-        """A way, perhaps faster, to `squares` to members of `y` and their greatest errors."""
+        """A function that approximates `squares` to members of `y`, and bounds each error.
+
+        This default is exact. A metric may override it with something faster.
+        """
         return lambda x, rows, others: (self.paired(x, rows, y, others), np.zeros(len(rows)))
 
     def paired(self, x: Form, rows: Ints, y: Form, others: Ints) -> Floats:

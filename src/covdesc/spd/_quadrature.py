@@ -1,4 +1,4 @@
-"""Rules for log x = c - sum_k w_k / (x + s_k), close to the best rational approximation.
+"""Quadrature rules for log x = c - sum_k w_k / (x + s_k), near the best rational approximation.
 
 They discretise log x = integral over s > 0 of 1 / (1 + s) - 1 / (x + s). With s = sc(u)^2, Jacobi's
 elliptic function, the poles for x in [1 / sqrt(r), sqrt(r)] lie along one edge of a rectangle in
@@ -12,10 +12,10 @@ import numpy as np
 from covdesc._types import Floats
 
 RULES = 14
-"""Rule i has 4 (i + 1) nodes."""
+"""The number of rules. Rule i has 4 (i + 1) nodes."""
 
 MAX_NODES = 64
-"""The longest rule's, rounded up to whole batches."""
+"""The number of nodes in the longest rule, rounded up to whole batches."""
 
 _DIGITS = 15.0
 
@@ -38,7 +38,7 @@ def _rule(nodes: int, period: float) -> tuple[Floats, Floats]:
 def rules() -> tuple[Floats, Floats]:
     """The largest ratio r that each rule serves, and a table of (shift, weight) by rule and node.
 
-    Short rules are filled up with nodes of no weight, which leave a sum's bits as they are.
+    Short rules are padded with nodes of weight 0, which do not change a sum even by rounding.
     """
     nodes = 4 * np.arange(1, RULES + 1)
     periods = 2 * np.pi**2 * nodes / (_DIGITS * np.log(10))

@@ -1,7 +1,7 @@
-"""Factors, logarithms and exponentials of checked matrices.
+"""Cholesky factors, logarithms and exponentials of validated matrices.
 
-Lanes take the usual logarithm. A matrix too ill-conditioned for them goes to LAPACK's singular
-values of a factor, which feel only the root of the condition number.
+The SIMD kernel computes most logarithms. A matrix too ill-conditioned for it falls back on LAPACK's
+SVD of a Cholesky factor, whose condition number is only the square root of the matrix's.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ from covdesc.spd._stack import Factors, Logarithms, PackedRows, Stack, batches
 LOGARITHM_COST = 10
 
 _QUOTIENT_CONDITION = 1e8
-"""Up to this condition number of W' W, forming it costs a distance less than 1e-8."""
+"""Up to this condition number, forming W' W adds an error below 1e-8 to a distance."""
 
 
 def symmetrised(matrices: Floats) -> Floats:
@@ -38,7 +38,7 @@ def factors(stack: Stack) -> Factors:
 
 def _log_of_gram(roots: Floats, rotate: bool) -> Floats:
     """Packed log(W' W), or without `rotate` a matrix of the same spectrum."""
-    with serial_blas:  # Or the bits would depend on the thread count.
+    with serial_blas:  # Otherwise rounding would depend on the thread count.
         if rotate:
             _, values, vectors = np.linalg.svd(roots)
         else:
@@ -56,9 +56,9 @@ def logarithms(stack: Stack) -> Logarithms:
     def fill(part: slice) -> None:
         out[part] = stack.values[part]
         conditions = overwrite_with_logarithms(out[part], stack.dim)
-        if len(rough := (conditions == np.inf).nonzero()[0]):
-            roots = factors(stack[part][rough]).triangles().mT
-            out[part][rough] = _log_of_gram(roots, rotate=True)
+        if len(fallback := (conditions == np.inf).nonzero()[0]):
+            roots = factors(stack[part][fallback]).triangles().mT
+            out[part][fallback] = _log_of_gram(roots, rotate=True)
 
     for_each(fill, batches(len(stack), stack.dim, LOGARITHM_COST))
     return stack.memo.setdefault(Logarithms, Logarithms(out, stack.logdets, stack.dim))
@@ -67,13 +67,15 @@ def logarithms(stack: Stack) -> Logarithms:
 def log_quotients(x: Factors, rows: Ints, y: Factors, others: Ints, rotate: bool = True) -> Floats:
     """Packed log(B' inv(A A') B) for the factors A in `x[rows]` and B in `y[others]`."""
     out = quotient_grams(x.values, rows, y.values, others, x.dim)
-    rough = np.flatnonzero(overwrite_with_logarithms(out, x.dim, rotate) > _QUOTIENT_CONDITION)
-    if len(rough):
+    fallback = np.flatnonzero(overwrite_with_logarithms(out, x.dim, rotate) > _QUOTIENT_CONDITION)
+    if len(fallback):
         with serial_blas:
-            roots = np.linalg.solve(x[rows[rough]].triangles(), y[others[rough]].triangles())
-        out[rough] = _log_of_gram(roots, rotate)
-    if len(alike := (x.logdets[rows] == y.logdets[others]).nonzero()[0]):
-        out[alike[(x.values[rows[alike]] == y.values[others[alike]]).all(axis=1)]] = 0
+            roots = np.linalg.solve(x[rows[fallback]].triangles(), y[others[fallback]].triangles())
+        out[fallback] = _log_of_gram(roots, rotate)
+    if len(same_logdet := (x.logdets[rows] == y.logdets[others]).nonzero()[0]):
+        out[
+            same_logdet[(x.values[rows[same_logdet]] == y.values[others[same_logdet]]).all(axis=1)]
+        ] = 0
     return out
 
 
@@ -93,11 +95,11 @@ def gram(roots: Floats) -> Floats:
 def exponentials(packed: Floats, dim: int) -> Floats:
     """exp S in full, exactly symmetric. It is not finite where it overflows."""
     powers = packed.copy()
-    rough = overwrite_with_exponentials(powers, dim)
+    fallback = overwrite_with_exponentials(powers, dim)
     out = unpack(powers, dim)
-    if rough.any():
+    if fallback.any():
         with serial_blas:
-            out[rough] = gram(half_exponentials(unpack(packed[rough], dim)))
+            out[fallback] = gram(half_exponentials(unpack(packed[fallback], dim)))
     return out
 
 

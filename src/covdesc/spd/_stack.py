@@ -1,4 +1,4 @@
-"""Stacks of packed matrices, and how users' arrays are checked on the way in."""
+"""Stacks of packed matrices, and the validation of users' arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,22 +16,28 @@ from covdesc.spd._cholesky import midpoint_logdets
 from covdesc.spd._definite import definite_logdets
 from covdesc.spd._layout import group_for, pack, packed_length, padded, unpack
 
-_TASK = 128_000_000
+_WORK_PER_BATCH = 128_000_000
 _EPSILONS = {code: float(np.finfo(code).eps) for code in "efd"}
-_SINGULAR = 12
-"""In units of the input's epsilon: how far rounding lifts the zero eigenvalues of a singular
-matrix, once it is scaled to a unit diagonal."""
+_SINGULAR_EPSILONS = 12
+"""The largest eigenvalue that counts as zero, in units of the input's machine epsilon.
+
+Rounding lifts the zero eigenvalues of a singular matrix with a unit diagonal about this far.
+"""
 _lower_triangle = lru_cache(maxsize=16)(np.tri)
 
 
 def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
-    """Tasks of about a millisecond, for work that costs `cost` factorisations a matrix.
+    """Slices that take about a millisecond each, at `cost` factorisations per matrix.
 
     They do not depend on the thread count, so sums over them do not either.
     """
     width = len(group_for(dim))
-    groups, most = -(-count // width), max(1, _TASK // (width * (padded(dim) ** 3 + 4000) * cost))
-    tasks = 1 if 2 * groups <= most else 2 * -(-groups // (2 * most))  # An even number shares well.
+    groups, most = (
+        -(-count // width),
+        max(1, _WORK_PER_BATCH // (width * (padded(dim) ** 3 + 4000) * cost)),
+    )
+    # An even number of batches balances the load across threads.
+    tasks = 1 if 2 * groups <= most else 2 * -(-groups // (2 * most))
     return spans(count, width * max(1, -(-groups // tasks)))
 
 
@@ -69,7 +75,7 @@ class Factors(PackedRows):
     """The matrices' lower Cholesky factors."""
 
     def triangles(self) -> Floats:
-        """The factors in full."""
+        """The factors as full lower triangular matrices."""
         return np.asarray(unpack(self.values, self.dim) * _lower_triangle(self.dim))
 
 
@@ -109,7 +115,7 @@ def real_array(values: ArrayLike, name: str) -> Floats:
 
 
 class Matrices:
-    """An argument of shape (..., d, d), flattened, which can name its members in errors."""
+    """A user's array of shape (..., d, d), flattened. Errors give a faulty matrix's index."""
 
     def __init__(self, values: ArrayLike, name: str) -> None:
         array = real_array(values, name)
@@ -128,9 +134,9 @@ class Matrices:
         position = ", ".join(str(i) for i in np.unravel_index(index, self.shape))
         raise MatrixError(f"{self.name}{f'[{position}]' if position else ''} {fault}")
 
-    def _require(self, sound: Array, rows: slice | Ints, asymmetry: Floats) -> None:
-        if np.count_nonzero(sound) < len(sound):
-            self._diagnose(np.arange(len(self))[rows][sound.argmin()], asymmetry[sound.argmin()])
+    def _require(self, valid: Array, rows: slice | Ints, asymmetry: Floats) -> None:
+        if np.count_nonzero(valid) < len(valid):
+            self._diagnose(np.arange(len(self))[rows][valid.argmin()], asymmetry[valid.argmin()])
 
     def _diagnose(self, index: int, asymmetry: float) -> NoReturn:
         matrix = self.flat[index].astype(np.float64)
@@ -142,7 +148,7 @@ class Matrices:
             )
         low, *_, high = np.linalg.eigvalsh(matrix).repeat(2)
         fault = f"is not positive definite: its eigenvalues run from {low:.3g} to {high:.3g}"
-        if abs(low) <= _SINGULAR * self.dim * self._epsilon * high:
+        if abs(low) <= _SINGULAR_EPSILONS * self.dim * self._epsilon * high:
             fault += (
                 f"; it is singular to the precision of {self.flat.dtype}, so add a small multiple "
                 "of the identity"
@@ -150,20 +156,20 @@ class Matrices:
         self.refuse(index, fault)
 
     def symmetric(self, rows: slice | Ints) -> Floats:
-        """Some of them, packed, and checked to be finite and symmetric."""
+        """The matrices at `rows`, packed and checked to be finite and symmetric."""
         packed, asymmetry = pack(self.flat[rows])
         self._require(asymmetry <= self._tolerance, rows, asymmetry)
         return packed
 
     def checked_part(self, part: slice, out: Floats | None = None) -> Stack:
-        """Some of them, checked to be SPD."""
+        """The matrices in `part`, checked to be SPD."""
         packed, asymmetry = pack(self.flat[part], out)
-        logdets = definite_logdets(packed, self.dim, _SINGULAR * self._epsilon)
+        logdets = definite_logdets(packed, self.dim, _SINGULAR_EPSILONS * self._epsilon)
         self._require((asymmetry <= self._tolerance) & np.isfinite(logdets), part, asymmetry)
         return Stack(packed, logdets, self.dim)
 
     def checked(self) -> Stack:
-        """All of them, checked to be SPD."""
+        """All the matrices, checked to be SPD."""
         if len(parts := batches(len(self), self.dim, cost=4)) == 1:
             return self.checked_part(parts[0])
         stack = Stack.empty(len(self), self.dim)
@@ -176,7 +182,7 @@ class Matrices:
 
 
 def listed(values: ArrayLike, name: str) -> Matrices:
-    """An argument of shape (n, d, d)."""
+    """Wrap an argument, and require the shape (n, d, d)."""
     matrices = Matrices(values, name)
     if len(matrices.shape) != 1:
         raise InputError(f"{name} must have the shape (n, d, d), not {np.shape(values)}")

@@ -1,4 +1,4 @@
-"""The Stein metric: the root of log det((X + Y) / 2) - log det(X Y) / 2."""
+"""The Stein metric: the square root of log det((X + Y) / 2) - log det(X Y) / 2."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from covdesc.spd._metric import Estimator, MetricOnMatrices
 from covdesc.spd._spectral import gram, symmetrised, weighted_sum
 from covdesc.spd._stack import Stack, batches
 
-_LEAST_DIM_TO_ESTIMATE = 48
+_MIN_DIM_TO_ESTIMATE = 48
 
 
 def _mean_midpoint_inverse(
@@ -35,8 +35,8 @@ class Stein(MetricOnMatrices):
         return np.fmax(midpoints - 0.5 * (x.logdets[rows] + y.logdets[others]), 0)
 
     def estimator(self, y: Stack) -> Estimator[Stack]:
-        """float32 factorises twice as fast, and errs by less than epsilon trace(A) trace(inv A)."""
-        if y.dim < _LEAST_DIM_TO_ESTIMATE:
+        """Factorise in float32: twice as fast, with an error below eps trace(A) trace(inv A)."""
+        if y.dim < _MIN_DIM_TO_ESTIMATE:
             return super().estimator(y)
         diagonal = slots(y.dim)[:: y.dim + 1]
         traces = y.values[:, diagonal].sum(axis=1)
@@ -48,11 +48,11 @@ class Stein(MetricOnMatrices):
                 pairs = x.values, rows[part], y.values, others[part]
                 return midpoint_logdets(*pairs, x.dim, precision=np.float32)
 
-            rough = np.concatenate([[], *imap(midpoints, batches(len(rows), x.dim))])
+            approximate = np.concatenate([[], *imap(midpoints, batches(len(rows), x.dim))])
             sizes = (x.values[:, diagonal].sum(axis=1)[rows] + traces[others]) / 2
             errors = sizes * inverse_traces[others] * np.finfo(np.float32).eps
-            trusted = np.isfinite(rough) & (sizes > 1e-15) & (sizes < 1e15) & (errors < 1)
-            squares = np.fmax(rough - 0.5 * (x.logdets[rows] + y.logdets[others]), 0)
+            trusted = np.isfinite(approximate) & (sizes > 1e-15) & (sizes < 1e15) & (errors < 1)
+            squares = np.fmax(approximate - 0.5 * (x.logdets[rows] + y.logdets[others]), 0)
             return squares, np.where(trusted, errors, np.inf)
 
         return estimate
@@ -71,8 +71,8 @@ class Stein(MetricOnMatrices):
             # Between matrices of very different size the objective is flat to within rounding.
             frame = np.linalg.cholesky(2 * mean)
             curvature = np.trace(objective(stack_of(gram(frame)), frame)[1]) / x.dim
-            if (blur := 1e-15 / max(curvature, 1e-15)) > TOLERANCE:
-                warn_unconverged(blur)
+            if (uncertainty := 1e-15 / max(curvature, 1e-15)) > TOLERANCE:
+                warn_unconverged(uncertainty)
         return mean
 
     def recentre(self, x: Stack, rows: Ints, centre: Stack) -> Floats:
@@ -81,5 +81,5 @@ class Stein(MetricOnMatrices):
         return symmetrised(np.linalg.inv(inverse))
 
     def kernel_exponent(self, wanted: float, dim: int) -> float:
-        """Positive definite exactly at the multiples of 1/2, and above (d - 1) / 2."""
+        """The Stein kernel is positive definite only at multiples of 1/2 and above (d - 1) / 2."""
         return wanted if wanted >= (dim - 1) / 2 else max(1, round(2 * wanted)) / 2

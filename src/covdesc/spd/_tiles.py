@@ -60,7 +60,7 @@ def divided(tile: Tile, diagonal: Pointer, reciprocals: Pointer) -> Tile:
 def factorise_tile(tile: Tile, out: Pointer, reciprocals: Pointer) -> Tile:
     """Write a diagonal tile's factor and return its pivots.
 
-    Eliminating before taking roots keeps those out of the chain from one pivot to the next.
+    Eliminating first keeps the slow square roots out of the dependency chain between pivots.
     """
     p0, a1, a2, a3 = split(tile[0], 4)
     _, p1, b2, b3 = split(tile[1], 4)

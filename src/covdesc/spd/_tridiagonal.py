@@ -1,7 +1,7 @@
-"""Householder reduction X = Q T Q' to a tridiagonal T, and the way back, one matrix a lane.
+"""Householder reduction X = Q T Q' to a tridiagonal T, and its inverse, one matrix per SIMD lane.
 
 A reflection H = I - v v' turns A into A - v w' - w v', where w = A v - (v' A v / 2) v. Each sweep
-over A applies one reflection and forms A v for the next, so A is read once a step.
+over A applies one reflection and forms A v for the next, so A is read once per step.
 """
 
 import math
@@ -65,7 +65,7 @@ def _sweep_by_tiles(
     product: Pointer,
     spare: Pointer,
 ) -> None:
-    """`spare` takes v, w and u with each entry stretched down a tile, and the sums along rows."""
+    """`spare` holds v, w and u with each entry broadcast down a tile, and the row sums."""
     wide, count = pointer(spare, TILE), (height + 3) >> 2
     for k in range(count):
         wide[4 * k] = picked(pointer(v, 4)[k], 0, 1, 4)
@@ -86,7 +86,7 @@ def _sweep_by_tiles(
                 tile = tiles[j] - ws * wide[4 * j]
                 tiles[j] = tile
                 sums += tile * wide[4 * j + 2]
-        wide[4 * k + 3] = transposed(sums)  # It has the diagonal tile's share already.
+        wide[4 * k + 3] = transposed(sums)  # `sums` already includes the diagonal tile.
     for k in range(count):
         pointer(product, 4)[k] = folded(transposed(wide[4 * k + 3]), pointer(product, 4))
 
@@ -133,7 +133,7 @@ def tridiagonalise(
 ) -> None:
     """Reduce A, whose entries are at most about 1. `below[i]` is T[i, i - 1].
 
-    A is destroyed. `reflectors` has the room of a matrix, and `work` of `WORK_VECTORS`.
+    A is destroyed. `reflectors` must hold one packed matrix, and `work` `WORK_VECTORS` vectors.
     """
     size = (dim + 3) & ~3
     v, w, product = work, work + size, work + 2 * size
