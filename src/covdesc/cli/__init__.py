@@ -55,7 +55,7 @@ def main() -> None:
             encoding = stream.encoding if stream.isatty() else "utf-8"
             stream.reconfigure(encoding=encoding, errors="backslashreplace")
     # Left to find the arguments itself, Typer would expand even quoted wildcards on Windows.
-    # Commands expand them in paths alone.
+    # The commands expand wildcards themselves, in path arguments only.
     arguments = sys.argv[1:]
     if os.name == "nt":
         arguments = [os.path.expanduser(word) for word in arguments]  # noqa: PTH111
@@ -69,7 +69,7 @@ def main() -> None:
 
 
 def run() -> None:
-    """`main` as a whole process, which need not search the libraries' objects for garbage."""
+    """The console entry point: `main`, with less garbage collection to start and exit faster."""
     gc.set_threshold(100_000)
     try:
         main()

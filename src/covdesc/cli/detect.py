@@ -14,14 +14,16 @@ if TYPE_CHECKING:
 
     from covdesc import Detection, Detector
 
-_MOST_DRAWN = 12
+_MAX_DRAWN = 12
 
 
 def _numbers(text: str | None, option: str) -> list[float] | None:
     try:
         return None if text is None else [float(part) for part in text.replace(",", " ").split()]
     except ValueError as error:
-        raise BadParameter(f"{text!r} is not numbers between commas", param_hint=option) from error
+        raise BadParameter(
+            f"{text!r} is not a comma-separated list of numbers", param_hint=option
+        ) from error
 
 
 def _figure(
@@ -51,24 +53,24 @@ def detect(
         Option(metavar="X,Y,W,H", help="Cut the template from TEMPLATE, counting from 0."),
     ] = None,
     top: Annotated[
-        int | None, Option(min=1, metavar="K", help="Give the best K, however far they are.")
+        int | None, Option(min=1, metavar="K", help="Report the best K matches, at any distance.")
     ] = None,
     threshold: Annotated[
-        float | None, Option(min=0, metavar="D", help="Give all within this distance.")
+        float | None, Option(min=0, metavar="D", help="Report all matches within this distance.")
     ] = None,
     scales: Annotated[
-        str | None, Option(metavar="S,S,...", help="Sizes to try; by default 9 from 0.57 to 1.75.")
+        str | None, Option(metavar="S,S,...", help="Scales to try; by default 9 from 0.57 to 1.75.")
     ] = None,
     stride: Annotated[
         int | None, Option(min=1, metavar="N", help="Pixels between windows.")
     ] = None,
-    rerank: Annotated[bool, Option(help="Judge the best windows again on five regions.")] = True,
+    rerank: Annotated[bool, Option(help="Re-rank the best windows on five regions.")] = True,
     overlap: Annotated[
-        float, Option(metavar="SHARE", help="How much two matches may share.")
+        float, Option(metavar="SHARE", help="Largest overlap of two matches, from 0 to 1.")
     ] = 0.3,
     channels: Annotated[str, Option(metavar="NAME", help="robust, tuzel or tsai.")] = "robust",
     draw: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the boxes beside a map of distances.")
+        Path | None, Option(metavar="FILE", help="Draw the boxes beside a distance map.")
     ] = None,
     settings: Annotated[
         list[str] | None,
@@ -81,7 +83,7 @@ def detect(
 ) -> None:
     """Find a template in scenes.
 
-    Without --top or --threshold, it reports only convincing matches, which may be none.
+    Without --top or --threshold, it reports the matches within a default threshold, if any.
     """
     from covdesc import Detector, InputError, MediaError
     from covdesc._runtime.progress import log, track
@@ -127,7 +129,7 @@ def detect(
                 place = f"x {r['x']:<5} y {r['y']:<5} {r['width']:>4}x{r['height']:<4}"
                 print(f"{place}  distance {r['distance']:.3f}  {printable(r['path'])}", flush=True)
         if draw and drawn:
-            if len(drawn) > _MOST_DRAWN:
-                log.warning("Drawing only the first %d scenes", _MOST_DRAWN)
-            save(_figure(detector, drawn[:_MOST_DRAWN], reading), draw, DETECTIONS, force)
+            if len(drawn) > _MAX_DRAWN:
+                log.warning("Drawing only the first %d scenes", _MAX_DRAWN)
+            save(_figure(detector, drawn[:_MAX_DRAWN], reading), draw, DETECTIONS, force)
     raise Exit(int(failed))

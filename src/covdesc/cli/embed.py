@@ -14,7 +14,7 @@ def embed(
     output: Annotated[
         Path, Option("--output", "-o", metavar="FILE", help="An .npz or .parquet file.")
     ],
-    settings: options.Portable = None,
+    settings: options.LoadSettings = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
     force: options.Force = False,

@@ -22,7 +22,7 @@ def manifest(
     exclude: options.Exclude = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Write a CSV of labels that live in file names or deeper folders.
+    """Write a CSV manifest, taking labels from file or folder names.
 
     In PATTERN, {label} and {group} stand for part of a name, * for anything within a name, and **
     for any folders. Items of one group are never split between training and testing.

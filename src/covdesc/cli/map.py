@@ -17,22 +17,25 @@ def map_(
     labels: Annotated[
         Path | None,
         Option(
-            metavar="FILE", help="The labels, as .npz, .png or .tif; by default OUT.labels.npz."
+            metavar="FILE", help="The label map, as .npz, .png or .tif; by default OUT.labels.npz."
         ),
     ] = None,
     window: Annotated[
-        int | None, Option(min=1, metavar="PIXELS", help="Larger is surer; smaller is finer.")
+        int | None,
+        Option(
+            min=1, metavar="PIXELS", help="Window side: larger is more reliable, smaller is finer."
+        ),
     ] = None,
     scale: Annotated[
         float | None,
         Option(metavar="FACTOR", help="Resize PICTURE by this; by default as in training."),
     ] = None,
-    settings: options.Portable = None,
+    settings: options.LoadSettings = None,
     force: options.Force = False,
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Show which class is where in a picture."""
+    """Segment a picture into a label map, with a class for each pixel."""
     import numpy as np
 
     from covdesc import plot

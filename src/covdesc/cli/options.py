@@ -36,22 +36,24 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="Seed for sampling and fol
 Jobs = Annotated[
     int | None, Option("--jobs", "-j", metavar="N", help="Threads; by default the usable cores.")
 ]
-Portable = Annotated[
+LoadSettings = Annotated[
     list[str] | None,
     Option(
         "--set",
         metavar="KEY=VALUE",
-        help="Say how to read files (page, bits, black, white), or move a backbone or device.",
+        help="How to read files (page, bits, black, white), or the backbone's folder or device.",
     ),
 ]
-Cache = Annotated[Path | None, Option(metavar="DIR", help="Keep descriptors here, to reuse them.")]
+Cache = Annotated[Path | None, Option(metavar="DIR", help="Cache descriptors in this folder.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Spread the work over Dask workers.")
 ]
 Good = Annotated[str | None, Option(metavar="CLASS", help="The class that passes inspection.")]
 MissRate = Annotated[
     float | None,
-    Option(metavar="SHARE", help="With --good: defects that may pass; 0.05 by default."),
+    Option(
+        metavar="SHARE", help="With --good: fraction of defects that may pass; 0.05 by default."
+    ),
 ]
 Force = Annotated[
     bool, Option("--force", help="Replace a file even if it is not an earlier output of its kind.")

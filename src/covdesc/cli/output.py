@@ -20,7 +20,7 @@ _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 def printable(value: object) -> str:
-    """Text in which a file's name cannot steer the terminal."""
+    """Escape control characters, so that a file name cannot inject terminal commands."""
     return _CONTROLS.sub(lambda found: repr(found[0])[1:-1], str(value))
 
 
@@ -35,7 +35,8 @@ class _Messages(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         text = printable_lines(record.getMessage())
-        if record.levelno < logging.ERROR:  # Each fold of a cross-validation would repeat it.
+        # Show a message only once, or each fold would repeat it.
+        if record.levelno < logging.ERROR:
             if text in self._shown:
                 return
             self._shown.add(text)
@@ -51,9 +52,10 @@ def working(
     scheduler: str | None = None,
     streams: bool = False,
 ) -> Iterator[None]:
-    """Take up the resources, and show the library's messages and progress.
+    """Apply the thread, cache and cluster options, and show messages and progress bars.
 
-    Where a command `streams` its results to the terminal, they are its progress.
+    A command that `streams` its results to the terminal gets no bar, since the results show
+    progress.
     """
     console = Console(stderr=True)
     bars = console.is_terminal and not quiet and not (streams and sys.stdout.isatty())

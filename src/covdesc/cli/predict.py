@@ -14,11 +14,12 @@ def predict(
     paths: options.Paths,
     top: Annotated[int, Option(min=1, metavar="K", help="Give the K most probable labels.")] = 1,
     every: Annotated[
-        float | None, Option(metavar="SECONDS", help="Answer for each segment of a clip.")
+        float | None,
+        Option(metavar="SECONDS", help="Predict for each clip segment of this length."),
     ] = None,
     json: options.Json = False,
     csv: Annotated[bool, Option("--csv", help="Print CSV.")] = False,
-    settings: options.Portable = None,
+    settings: options.LoadSettings = None,
     include: options.Include = None,
     exclude: options.Exclude = None,
     jobs: options.Jobs = None,
@@ -28,7 +29,7 @@ def predict(
 ) -> None:
     """Label pictures or clips.
 
-    Files that cannot be read are marked, the rest are answered, and the exit status is then 1.
+    Files that cannot be read are reported, the rest are labelled, and the exit status is then 1.
     """
     from covdesc._runtime.progress import log, track
     from covdesc.cli.output import printable, stream_json, working

@@ -1,4 +1,4 @@
-"""Finding the media under a folder, and counting what is passed over."""
+"""Finding the media under a folder, and counting the files that are skipped."""
 
 import glob
 import os
@@ -16,27 +16,30 @@ from covdesc._words import counted, some_of
 from covdesc.data.masks import masks_among
 from covdesc.io.sources import Kind, kind_of_file
 
-_CLUTTER = {
+_SYSTEM_NAMES = {
     *("__macosx", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin", "__pycache__"),
     *("system volume information", "lost+found", "icon\r"),
 }
 
 
 def normalise_name(name: str) -> str:
-    """A name as text in one Unicode form, whichever system saved it."""
+    """A file name in Unicode form NFC, so that it is the same whichever system saved it."""
     content = name.encode(errors=sys.getfilesystemencodeerrors())
     return unicodedata.normalize("NFC", content.decode(errors="backslashreplace"))
 
 
 class FileFinder:
-    """Chooses files by `--include` and `--exclude`, and keeps count of all that it leaves."""
+    """Finds files, filters them by `--include` and `--exclude`, and records all that it skips."""
 
     def __init__(self, include: Sequence[str] = (), exclude: Sequence[str] = ()) -> None:
         self.include, self.exclude = include, exclude
         self.skipped: dict[str, list[Path]] = defaultdict(list)
 
     def chooses(self, path: Path, root: Path) -> bool:
-        """Patterns ignore case, and match any run of whole names in the path below `root`."""
+        """Whether the filters keep `path`.
+
+        Patterns ignore case, and match any consecutive components of the path below `root`.
+        """
         below = f"/{normalise_name(relative_path(path, root))}/".casefold()
 
         def matches(patterns: Sequence[str]) -> bool:
@@ -56,7 +59,7 @@ class FileFinder:
         except OSError as error:
             raise InputError(f"cannot list {folder}: {error.strerror}") from error
         for path in paths:
-            if path.name.startswith(".") or path.name.casefold() in _CLUTTER:
+            if path.name.startswith(".") or path.name.casefold() in _SYSTEM_NAMES:
                 self.skipped["hidden or system item"].append(path)
             elif os.path.isdir(path):  # noqa: PTH112 (it never raises, even on a link loop)
                 folders.append(path)
@@ -75,7 +78,7 @@ class FileFinder:
                 yield from self._files(child, seen)
 
     def media(self, folder: Path, root: Path, beside: Iterable[Path] = ()) -> list[Path]:
-        """The media under `folder`. Links to it, above it or `beside` it are not followed."""
+        """The media under `folder`. Links to it, its ancestors or those in `beside` are skipped."""
         real, real_root = folder.resolve(), root.resolve()
         seen = {real, *real.parents, real_root, *real_root.parents, *beside}
         found = []
@@ -97,27 +100,27 @@ class FileFinder:
     def report(self) -> None:
         for what, paths in self.skipped.items():
             if paths:
-                log.info("Passed over %s: %s", counted(len(paths), what), some_of(paths, 2))
+                log.info("Skipped %s: %s", counted(len(paths), what), some_of(paths, 2))
         self.skipped.clear()
 
 
-def _matches(path: Path) -> list[Path]:
-    """Windows' shells leave wildcards to the program."""
+def _expand_wildcards(path: Path) -> list[Path]:
+    """Expand wildcards in a path, since Windows shells leave that to the program."""
     if os.path.lexists(path):
         return [path]
     return sorted(map(Path, glob.glob(str(path), recursive=True))) or [path]  # noqa: PTH207
 
 
 def expand(paths: Iterable[Path], kind: Kind, finder: FileFinder) -> list[Path]:
-    """Files as they are given, and in place of each folder the media of one kind under it."""
+    """Replace each folder in `paths` with the media of one kind under it."""
     files = []
-    for path in (match for given in paths for match in _matches(given)):
+    for path in (match for given in paths for match in _expand_wildcards(given)):
         if not path.is_dir():
             files.append(path)
             continue
         if not (media := finder.media(path, path)):
             raise InputError(f"{path} holds no {kind}s")
-        # Where all are of the other kind they stay, so that each gets its own message.
+        # If all are of the wrong kind, keep them, so that each gets its own error message.
         files += finder.of_kind(media, kind) if kind in map(kind_of_file, media) else media
     finder.report()
     return files

@@ -9,10 +9,10 @@ from covdesc.data.groups import merged
 from covdesc.data.signatures import Signatures
 from covdesc.io.reader import ItemInfo
 
-_LONGEST_CHAIN = 24
-"""Without this limit, a slow pan would chain a whole class together."""
-MOST_OF_A_CLASS = 0.8
-"""A larger share in one group would leave too little of the class to learn from."""
+_MAX_CHAIN = 24
+"""The largest group that chained matches may form, or a slow pan would join a whole class."""
+MAX_CLASS_FRACTION = 0.8
+"""The largest fraction of a class in one group. More would leave too little to learn from."""
 
 
 def merge_near_duplicates(
@@ -21,15 +21,15 @@ def merge_near_duplicates(
     """`groups`, merged over the pairs of near-duplicates of which at least one is `ungrouped`."""
     pairs = signatures.matches(infos, same_set=True)
     pairs = pairs[ungrouped[pairs].any(axis=1)]
-    groups, matched = merged(groups, pairs, _LONGEST_CHAIN), np.unique(pairs)
-    # Many shots of one specimen now form several groups. Unlike the pieces of a slow pan, those
-    # match each other through any of their members, so one member stands for each.
+    groups, matched = merged(groups, pairs, _MAX_CHAIN), np.unique(pairs)
+    # The limit on chains has cut many shots of one specimen into several groups. Unlike the
+    # pieces of a slow pan, any members of those match, so compare one member of each group.
     _, classes, class_sizes = np.unique(labels, return_inverse=True, return_counts=True)
     while len(matched):
         rows, before = matched[np.unique(groups[matched], return_index=True)[1]], groups.max()
         pairs = rows[signatures[rows].matches([infos[row] for row in rows], same_set=True)]
         pairs = pairs[ungrouped[pairs].any(axis=1)]
-        groups = merged(groups, pairs, MOST_OF_A_CLASS * class_sizes[classes])
+        groups = merged(groups, pairs, MAX_CLASS_FRACTION * class_sizes[classes])
         if groups.max() == before:
             break
     return groups

@@ -25,7 +25,7 @@ def split_folders(root: Path) -> tuple[Path, Path] | None:
     return (training[0], testing[0]) if training and testing else None
 
 
-def read_folder(root: Path, kind: Kind | None, finder: FileFinder, least_classes: int) -> Dataset:
+def read_folder(root: Path, kind: Kind | None, finder: FileFinder, min_classes: int) -> Dataset:
     folders, loose = finder.entries(root)
     for path in loose:
         finder.skipped["unlabelled file" if kind_of_file(path) else "other file"].append(path)
@@ -42,24 +42,24 @@ def read_folder(root: Path, kind: Kind | None, finder: FileFinder, least_classes
     classes = {f: paths for f in media if (paths := finder.of_kind(media[f], wanted))}
     if everything and not classes:
         raise InputError(f"the recipe takes {wanted}s, but {everything[0].name} is not one")
-    _check_classes(root, list(classes), least_classes)
+    _check_classes(root, list(classes), min_classes)
     if empty := [folder.name for folder in media if folder not in classes]:
         lacking = f"chosen {wanted}" if finder.include or finder.exclude else wanted
-        log.warning("Not classes, since they hold no %ss: %s", lacking, some_of(empty, 10))
+        log.warning("Skipped folders that hold no %ss: %s", lacking, some_of(empty, 10))
     items = [item_at(path) for paths in classes.values() for path in paths]
     labels = [normalise_name(folder.name) for folder, paths in classes.items() for _ in paths]
     return Dataset(items, np.array(labels))
 
 
-def _check_classes(root: Path, folders: list[Path], least: int) -> None:
+def _check_classes(root: Path, folders: list[Path], min_classes: int) -> None:
     if not folders:
         raise InputError(
-            f"{root} has no subfolders of pictures or clips, one a class. {_MANIFEST_HINT}"
+            f"{root} has no subfolders of pictures or clips, one per class. {_MANIFEST_HINT}"
         )
     pictures = [folder for folder in folders if folder.name.casefold() in _PICTURE_FOLDERS]
     if pictures and any(MASK_FOLDER.fullmatch(folder.name) for folder in folders):
         raise InputError(f"{root} holds pictures and masks, not classes; try {pictures[0]}")
-    if len(folders) < least:
+    if len(folders) < min_classes:
         deeper = FileFinder().entries(folders[0])[0]
         advice = (
             f"If its subfolders are the classes, give {folders[0]}" if deeper else _MANIFEST_HINT

@@ -12,7 +12,7 @@ def numbered(values: Array) -> Ints:
 
 
 def pairs_within(groups: Ints) -> Ints:
-    """Pairs of items that connect each group: every member with the first."""
+    """Edges that connect each group: every member is paired with the group's first."""
     _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
     pairs = np.column_stack([np.arange(len(groups)), firsts[inverse]])
     return np.asarray(pairs[pairs[:, 0] != pairs[:, 1]])

@@ -31,9 +31,9 @@ class DatasetIndex:
     infos: list[ItemInfo]
     groups: Ints
     positions: Ints
-    """Where each item stood in the data set."""
+    """The row of each item in the original data set."""
     group_names: Array
-    """As the data set gives them, and empty where it gives none."""
+    """Each item's group name in the data set, or "" if it has none."""
     signatures: Signatures | None = None
 
     def __len__(self) -> int:
@@ -82,9 +82,9 @@ def inspect_items(data: Dataset, reader: Reader, skip_bad: bool) -> DatasetIndex
             raise MediaError(listing)
         if not skip_bad:
             raise MediaError(
-                f"{listing}\nMend them, or leave them out with --skip-bad (skip_bad=True)"
+                f"{listing}\nFix them, or leave them out with --skip-bad (skip_bad=True)"
             )
-        log.warning("Left out, since %s", listing)
+        log.warning("Skipping bad items, since %s", listing)
     if not good:
         raise InputError("there are no items")
     rows = sorted(good, key=lambda row: good[row].digest)
@@ -105,7 +105,11 @@ def _warn_of_conflicts(found: DatasetIndex, groups: Ints) -> None:
 
 
 def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> DatasetIndex:
-    """Groups are the data set's own joined by exact copies and by ungrouped near-duplicates."""
+    """Index a data set, and group the items that must share a fold.
+
+    The data set's own groups are merged over exact copies, and over pairs of near-duplicates of
+    which at least one has no group.
+    """
     found = inspect_items(data, reader, skip_bad)
     signatures, groups = Signatures.of(found.infos, found.labels), numbered(found.keys())
     if signatures and (ungrouped := found.group_names == "").any():
@@ -113,9 +117,11 @@ def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> Data
     sizes = np.bincount(groups)
     if copies := sizes[sizes > 1].sum():
         sets = counted(int((sizes > 1).sum()), "set")
-        log.info("Found %s of duplicates (%s); no split parts them", sets, counted(copies, "item"))
+        log.info(
+            "Found %s of duplicates (%s); each stays in one fold", sets, counted(copies, "item")
+        )
         _warn_of_conflicts(found, groups)
     if data.groups is not None:
         groups = merged(numbered(data.groups[found.positions]), pairs_within(groups))
-        log.info("No split parts any of the %s", counted(groups.max() + 1, "group"))
+        log.info("The data set has %s; each stays in one fold", counted(groups.max() + 1, "group"))
     return replace(found, groups=groups, signatures=signatures)

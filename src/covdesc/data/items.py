@@ -20,17 +20,17 @@ from covdesc.io.sources import Kind, Source, kind_of, snapshot
 class Item:
     source: Source
     name: str
-    """Its path as given, or its place in a list."""
+    """Its path as given, or "item N" for its position in a list."""
 
     def __reduce__(self) -> tuple[type, tuple[Source, str]]:
-        """Another process may have another working folder."""
+        """Pickle a path as absolute, since another process may have another working directory."""
         return Item, (
             self.source.absolute() if isinstance(self.source, Path) else self.source,
             self.name,
         )
 
     def fault(self, error: InputError) -> MediaError:
-        """An error with this item's name before it."""
+        """Prefix an error's message with this item's name."""
         return MediaError(f"{self.name}{' ' if isinstance(error, MediaError) else ': '}{error}")
 
 
@@ -55,14 +55,14 @@ def _item(position: int, source: Any, copy: bool) -> Item:
 
 
 def listed_items(sources: Iterable[Any]) -> list[Item]:
-    """Items for a call that finishes with them before it returns, so a list needs no copies."""
+    """Items for immediate use. Pixels are copied unless they are already in a list or array."""
     return list(as_items(sources, copy=not isinstance(sources, list | tuple | np.ndarray)))
 
 
 def as_items(sources: Iterable[Any], copy: bool = True) -> Iterator[Item]:
-    """Items from paths, Pillow images and arrays, as lazily as they come.
+    """Lazily wrap paths, Pillow images and arrays as items.
 
-    Pixels are copied as they are drawn, since a camera refills its buffer before they are read.
+    Pixels are copied as each is taken, since a camera may refill its buffer before they are read.
     """
     shape: tuple[int, ...] = (
         sources.shape if isinstance(sources, np.ndarray) and sources.dtype.kind in "fuib" else ()
@@ -125,12 +125,30 @@ class Dataset:
         ------
         InputError
             If the lengths differ, or the labels are missing or continuous.
+
+        Examples
+        --------
+        >>> data = Dataset.of(["a.png", "b.png", "c.png"], ["cork", "cork", "wool"])
+        >>> data[np.array([0, 2])].labels.tolist()
+        ['cork', 'wool']
         """
         items = list(as_items(sources))
         return cls(items, checked_labels(labels, len(items)), checked_groups(groups, len(items)))
 
     def paths(self) -> list[Path]:
-        """List the paths of the items that are files."""
+        """List the paths of the items that are files.
+
+        Returns
+        -------
+        list of pathlib.Path
+            Items that were given as arrays or Pillow images are left out.
+
+        Examples
+        --------
+        >>> data = Dataset.of(["a.png", np.zeros((8, 8))], ["cork", "wool"])
+        >>> [path.name for path in data.paths()]
+        ['a.png']
+        """
         return [item.source for item in self.items if isinstance(item.source, Path)]
 
     def __len__(self) -> int:

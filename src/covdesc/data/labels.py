@@ -1,4 +1,4 @@
-"""Checking that labels are classes, and which items have a group."""
+"""Validating class labels and groups."""
 
 import math
 import re
@@ -14,11 +14,11 @@ from covdesc._types import Array
 from covdesc._words import some_of
 
 _UNGROUPED = "\n"
-"""Starts the made-up name of a group of one, which no typed name can."""
+"""The prefix of the placeholder group of an ungrouped item. No real name starts with it."""
 _MISSING = {"", "nan", "nat", "<na>", "#n/a"}
 """How NumPy, pandas and spreadsheets spell an empty cell. "NA" and "None" may be real classes."""
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
-_MOST_GRADES = 20
+_MAX_FRACTIONAL_CLASSES = 20
 
 
 def is_missing(value: object) -> bool:
@@ -40,13 +40,13 @@ def _uniform(cells: list[Any], name: str) -> Array:
 
 
 def check_discrete(labels: Sequence[Any]) -> None:
-    """Refuse measurements: fractional numbers that seldom repeat, or take many values."""
+    """Refuse continuous labels: fractional numbers that seldom repeat, or take many values."""
     sizes = Counter(labels)
     if len(sizes) < 3 or not all(_NUMBER.fullmatch(str(label)) for label in sizes):
         return
     fractional = any(float(str(label).replace(",", ".")) % 1 for label in sizes)
     seldom_repeat = 3 * list(sizes.values()).count(1) > len(sizes)
-    if fractional and (seldom_repeat or len(sizes) > _MOST_GRADES):
+    if fractional and (seldom_repeat or len(sizes) > _MAX_FRACTIONAL_CLASSES):
         raise InputError(
             f"the labels look like measurements, not classes: {len(sizes):,} values such as "
             f"{some_of(sizes)}. Sort them into bins or, if they are classes, give them names"
@@ -54,7 +54,7 @@ def check_discrete(labels: Sequence[Any]) -> None:
 
 
 def checked_labels(labels: ArrayLike, length: int) -> Array:
-    """A class for each of so many items."""
+    """Validate the class labels of `length` items."""
     cells = _cells(labels, "labels", length)
     if missing := [i for i, c in enumerate(cells) if is_missing(c) or c in (math.inf, -math.inf)]:
         raise InputError(f"labels are missing at the positions {some_of(missing, 5)}")
@@ -65,7 +65,7 @@ def checked_labels(labels: ArrayLike, length: int) -> Array:
 
 
 def checked_groups(groups: ArrayLike | None, length: int) -> Array | None:
-    """A group for each item, where one that has none is alone; or None if no item has one."""
+    """Validate groups, giving each ungrouped item its own. None if no item has a group."""
     cells = [] if groups is None else _cells(groups, "groups", length)
     if all(missing := list(map(is_missing, cells))):
         return None

@@ -31,7 +31,7 @@ def read_dataset(
     path : path
         A folder with a subfolder for each class, or a manifest.
     part : {"train", "test"}, default "train"
-        Which to read of a folder that has both inside.
+        Which subfolder to read, if the folder has both a training and a test subfolder.
     kind : {"picture", "clip"}, optional
         The media to take from a folder. By default, the more common kind.
     include, exclude : sequence of str
@@ -59,7 +59,7 @@ def read_dataset(
         if parts := split_folders(path):
             path = parts[part == "test"]
             log.info("Reading only %s, the part for %sing", path, part)
-        data = read_folder(path, kind, finder, least_classes=2 if part == "train" else 1)
+        data = read_folder(path, kind, finder, min_classes=2 if part == "train" else 1)
     elif not path.exists():
         raise InputError(f"{path} does not exist")
     elif kind_of_file(path):
@@ -71,7 +71,7 @@ def read_dataset(
     for label in data.labels.tolist():
         spellings[unicodedata.normalize("NFKC", label).casefold().strip(" .")].add(label)
     for alike in (sorted(alike) for alike in spellings.values() if len(alike) > 1):
-        log.warning("%s are taken for different classes", " and ".join(map(repr, alike)))
+        log.warning("%s are treated as different classes", " and ".join(map(repr, alike)))
     return data
 
 

@@ -21,7 +21,7 @@ from covdesc.data.labels import check_discrete, checked_groups, is_missing
 from covdesc.data.tables import TABLE_SUFFIXES, unescape
 
 MANIFEST = OutputKind("manifest", TABLE_SUFFIXES, lambda _: False)
-"""An earlier one may hold the user's edits, so it is never replaced unasked."""
+"""An existing manifest may hold the user's edits, so only `force` replaces it."""
 
 _MEDIA = "image|img|picture|photo|clip|video"
 _HEADERS = {
@@ -44,7 +44,7 @@ def _names(cells: list[str]) -> list[str]:
 
 
 def _candidates(names: list[str], role: str) -> list[int]:
-    """The columns that may play a role. Its own name outranks every synonym."""
+    """The columns that could be the path, label or group. The exact name outranks synonyms."""
     plain = [re.sub("[ _.-]", "", name) for name in names]
     exact = [i for i, name in enumerate(names) if name == role]
     return exact or [i for i, name in enumerate(plain) if _HEADERS[role].fullmatch(name)]
@@ -84,15 +84,15 @@ def _table(manifest: Path) -> tuple[list[str], dict[int, list[str]]]:
 
 
 def _columns(manifest: Path, names: list[str], rows: list[list[str]]) -> dict[str, int]:
-    """The column that plays each role."""
+    """The indices of the path, label and group columns."""
 
-    def numbers_the_rows(column: int) -> bool:
+    def is_row_id(column: int) -> bool:
         return names[column] != "group" and len({row[column] for row in rows}) == len(rows)
 
     columns = {}
     for role in _HEADERS:
         found = _candidates(names, role)
-        found = [i for i in found if role != "group" or not numbers_the_rows(i)]
+        found = [i for i in found if role != "group" or not is_row_id(i)]
         if len({names[i] for i in found}) > 1:
             listing = " and ".join(repr(names[i]) for i in found)
             raise InputError(f"{manifest} has the columns {listing}; name one of them {role!r}")
@@ -102,7 +102,7 @@ def _columns(manifest: Path, names: list[str], rows: list[list[str]]) -> dict[st
             columns[role] = found[0]
     for role, column in columns.items():
         if names[column] != role:
-            log.info("Taking the column %r for the %s", names[column], role)
+            log.info("Using the column %r as the %s", names[column], role)
     if unused := [name for i, name in enumerate(names) if name and i not in columns.values()]:
         hint = "" if "group" in columns else "; if one tells specimens apart, name it 'group'"
         log.warning("Not using these columns of %s: %s%s", manifest, some_of(unused, 12), hint)
@@ -127,7 +127,7 @@ def _records(manifest: Path) -> Iterator[dict[str, str]]:
 
 
 def _locate(folder: Path, typed: str) -> Path:
-    """The file that a path from another system means."""
+    """Resolve a manifest's path, which may use another system's slashes or Unicode form."""
     portable = typed.replace("\\", "/")
     forms = (typed, unicodedata.normalize("NFC", portable), unicodedata.normalize("NFD", portable))
     return next((folder / f for f in forms if os.path.exists(folder / f)), folder / portable)  # noqa: PTH110

@@ -1,4 +1,4 @@
-"""Telling a picture's segmentation mask from a picture."""
+"""Recognising segmentation masks among a data set's pictures."""
 
 import re
 from collections import defaultdict
@@ -19,11 +19,11 @@ _MASK_ENDING = re.compile(rf"[ _.-]({_WORDS})$", re.IGNORECASE)
 
 
 def _flatness(path: Path) -> float:
-    """The share of sampled pixels that have one of the eight most common values."""
+    """The fraction of sampled pixels that have one of the eight most common values."""
     try:
         pixels = decode(path)
     except MediaError:
-        return 0.0  # Reading it for training will say what is wrong.
+        return 0.0  # Training reports the unreadable file later.
     values = pixels[:: 1 + len(pixels) // 64, :: 1 + pixels.shape[1] // 64]
     values = values.reshape(*values.shape[:2], -1)[..., :3].sum(axis=2)
     counts = np.unique(values, return_counts=True)[1]
@@ -41,12 +41,12 @@ def masks_among(paths: Sequence[Path], folder: Path) -> set[Path]:
     for path in paths:
         by_stem[_MASK_ENDING.sub("", path.stem).casefold()].append(path)
     families = []
-    for namesakes in (n for n in by_stem.values() if len(n) > 1):
-        if any(_is_named_as_mask(path, folder) for path in namesakes):
-            families.append(namesakes)
+    for same_stem in (n for n in by_stem.values() if len(n) > 1):
+        if any(_is_named_as_mask(path, folder) for path in same_stem):
+            families.append(same_stem)
         else:
             by_folder = defaultdict(list)
-            for path in namesakes:
+            for path in same_stem:
                 by_folder[path.parent].append(path)
             families += [family for family in by_folder.values() if len(family) > 1]
 
@@ -60,7 +60,7 @@ def masks_among(paths: Sequence[Path], folder: Path) -> set[Path]:
     found = list(imap(masks_in, families))
     if kept := [family[0] for family, masks in zip(families, found, strict=True) if not masks]:
         log.warning(
-            "Kept %s whose files do not look like picture and mask (%s); --exclude drops files",
+            "Kept all files of %s, as none looks like a mask (%s); --exclude drops files",
             counted(len(kept), "shared name"),
             some_of(kept, 2),
         )

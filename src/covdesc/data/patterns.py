@@ -12,7 +12,7 @@ from covdesc.data.items import Dataset, item_at
 
 
 def _compile(pattern: str) -> re.Pattern[str]:
-    """Fields and wildcards each take as much as they can, from the left."""
+    """Translate a pattern to a regular expression. Fields and wildcards match greedily."""
     pieces, fields = [], []
     for token in re.findall(r"\{[^{}]*\}|\*\*/?|.", normalise_name(pattern).replace("\\", "/")):
         if len(token) > 1 and token.startswith("{"):

@@ -1,4 +1,4 @@
-"""What a model keeps of its training items, to recognise them and their relatives in a test set."""
+"""Fingerprints of a model's training items, to detect leakage into a test set."""
 
 import hashlib
 from dataclasses import dataclass
@@ -50,12 +50,12 @@ class Provenance:
         } | (self.signatures.as_arrays() if self.signatures else {})
 
     def relatives(self, test: DatasetIndex) -> dict[str, Array]:
-        """A mask over the test items for each way of being related to a training item."""
+        """Masks of the test items that are copies, in a training group, or near-duplicates."""
         near = np.zeros(len(test), bool)
-        # Groups on both sides are the user's word on which items are independent.
-        doubtful = np.flatnonzero((test.group_names == "") | (not self.fully_grouped))
-        if self.signatures and len(doubtful) and test.infos[0].thumbnail is not None:
-            near[doubtful[self.signatures.matches(test[doubtful].infos)[:, 0]]] = True
+        # If both sides have groups, trust them and skip the search for near-duplicates.
+        unchecked = np.flatnonzero((test.group_names == "") | (not self.fully_grouped))
+        if self.signatures and len(unchecked) and test.infos[0].thumbnail is not None:
+            near[unchecked[self.signatures.matches(test[unchecked].infos)[:, 0]]] = True
         exact = np.isin(test.keys(), self.keys)
         grouped = np.isin(_keys_of(test.group_names), self.group_keys) & ~exact
         return {

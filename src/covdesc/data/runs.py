@@ -1,9 +1,9 @@
-"""Finding runs: items too alike to be independent, such as frames of one clip.
+"""Finding runs: clusters of items too similar to be independent, such as frames of one clip.
 
 Their pixels may differ too much for near-duplicates, so they are sought among descriptors. Two
 items of a class are linked if they are much nearer to each other than either is to another class.
-Independent items then stay alone, or join into one cluster for their whole class. A set of runs
-falls apart into several tight clusters in each class.
+Independent items then stay alone, or join into one cluster for their whole class. A data set of
+runs instead forms several tight clusters in each class.
 """
 
 from collections.abc import Iterable
@@ -14,17 +14,17 @@ import numpy as np
 
 from covdesc._runtime.pool import imap, serial_blas, spans
 from covdesc._types import Floats, Ints
-from covdesc.data.duplicates import MOST_OF_A_CLASS
+from covdesc.data.duplicates import MAX_CLASS_FRACTION
 from covdesc.data.groups import merged
 
-_NEARER = 0.75
-"""The longest link, as a share of the distance to another class."""
+_MAX_LINK_RATIO = 0.75
+"""The longest link, as a fraction of the distance to the nearest item of another class."""
 _NEIGHBOURS, _DIMENSIONS, _BATCH = 6, 512, 256
 MOSTLY, _OFTEN = 0.9, 0.4
-_LEAST_LEAD = 0.3
-_LEAST_GROUPS = 12
+_MIN_GAIN_OVER_CHANCE = 0.3
+_MIN_GROUPS = 12
 
-ADVICE = "If they show one specimen or clip each, name those in a manifest's column group"
+ADVICE = "If each run shows one specimen or clip, name it in a manifest's column 'group'"
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,16 @@ class Runs:
     """The given groups, with those of each run joined."""
     count: int
     share: float
-    """Of the items that lie in a run, with classes weighted equally."""
+    """The fraction of items that lie in a run, with classes weighted equally."""
     suspect: bool = False
-    """Whether a score would rest on them: nearly all items lie in runs, or many do and the nearest
-    item outside a run says little about its class."""
+    """Whether the runs would inflate a cross-validated score.
+
+    They would if nearly all items lie in runs, or if many do and the nearest neighbour outside an
+    item's run predicts its class little better than chance.
+    """
 
     def in_words(self) -> str:
-        return f"{self.share:.0%} of the items fall into {self.count:,} runs of look-alikes"
+        return f"{self.share:.0%} of the items fall into {self.count:,} runs of similar items"
 
 
 @lru_cache(maxsize=1)
@@ -48,8 +51,8 @@ def _projection(length: int) -> Floats:
     return np.asarray(signs - np.float32(0.5))
 
 
-def _shortened(points: Floats, count: int) -> Floats:
-    """Many long rows are projected at random, which keeps distances to within a few percent."""
+def _reduce_dimension(points: Floats, count: int) -> Floats:
+    """Reduce many long rows by random projection, which keeps distances within a few percent."""
     points = points.astype(np.float32, copy=False)
     if count <= 2 * _DIMENSIONS or not _DIMENSIONS < points.shape[1] < 1 << 16:
         return points[:, :: 1 + points.shape[1] * count // (1 << 27)]
@@ -57,31 +60,33 @@ def _shortened(points: Floats, count: int) -> Floats:
 
 
 def find_runs(batches: Iterable[Floats], classes: Ints, groups: Ints) -> Runs:
-    """From batches of descriptors, one row for each item, whose Euclidean distances count."""
-    if len(np.unique(groups)) < _LEAST_GROUPS:
+    """Find runs by Euclidean distance, from batches of descriptors with one row per item."""
+    if len(np.unique(groups)) < _MIN_GROUPS:
         return Runs(groups, 0, 0.0)
 
     def squared_distances(rows: slice | Ints) -> Floats:
         return np.asarray(norms[rows, None] + norms - 2 * points[rows] @ points.T)
 
     def neighbours(rows: slice) -> tuple[Ints, Floats, Floats]:
-        squares, is_rival = squared_distances(rows), classes[rows, None] != classes
-        rivals = squares.min(axis=1, where=is_rival, initial=np.inf)
-        squares[is_rival | (groups[rows, None] == groups)] = np.inf
+        squares, other_class = squared_distances(rows), classes[rows, None] != classes
+        to_other_class = squares.min(axis=1, where=other_class, initial=np.inf)
+        squares[other_class | (groups[rows, None] == groups)] = np.inf
         nearest = squares.argpartition(_NEIGHBOURS)[:, :_NEIGHBOURS].copy()
-        return nearest, np.take_along_axis(squares, nearest, 1), rivals
+        return nearest, np.take_along_axis(squares, nearest, 1), to_other_class
 
     with serial_blas:
-        points = np.concatenate([_shortened(batch, len(classes)) for batch in batches])
+        points = np.concatenate([_reduce_dimension(batch, len(classes)) for batch in batches])
         points -= points.mean(axis=0)
         norms = np.einsum("ij,ij->i", points, points)
         found = zip(*imap(neighbours, spans(len(points), _BATCH)), strict=True)
-        nearest, squares, rivals = map(np.concatenate, found)
-    close = squares < _NEARER**2 * np.minimum(rivals[:, None], rivals[nearest])
+        nearest, squares, to_other_class = map(np.concatenate, found)
+    close = squares < _MAX_LINK_RATIO**2 * np.minimum(
+        to_other_class[:, None], to_other_class[nearest]
+    )
     clusters = merged(groups, np.column_stack([close.nonzero()[0], nearest[close]]))
     class_sizes = np.bincount(classes)[classes]
     joined = np.bincount(np.unique([clusters, groups], axis=1)[0])[clusters] > 1
-    in_run = joined & (np.bincount(clusters)[clusters] <= MOST_OF_A_CLASS * class_sizes)
+    in_run = joined & (np.bincount(clusters)[clusters] <= MAX_CLASS_FRACTION * class_sizes)
     share = float(np.average(in_run, weights=1 / class_sizes))
     by_runs = np.unique(np.where(in_run, clusters, -1 - groups), return_inverse=True)[1]
     suspect = share >= MOSTLY
@@ -89,7 +94,7 @@ def find_runs(batches: Iterable[Floats], classes: Ints, groups: Ints) -> Runs:
         rows = np.flatnonzero(in_run)[:: 1 + in_run.sum() // (2 * _BATCH)]
         with serial_blas:
             outside = np.where(by_runs[rows, None] == by_runs, np.inf, squared_distances(rows))
-        right = classes[outside.argmin(axis=1)] == classes[rows]
+        correct = classes[outside.argmin(axis=1)] == classes[rows]
         chance = np.mean(class_sizes[rows]) / len(classes)
-        suspect = right.mean() - chance < _LEAST_LEAD * (1 - chance)
+        suspect = correct.mean() - chance < _MIN_GAIN_OVER_CHANCE * (1 - chance)
     return Runs(by_runs, len(np.unique(clusters[in_run])), share, bool(suspect))

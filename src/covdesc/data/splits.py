@@ -8,9 +8,10 @@ NEVER_HELD_OUT = -1
 
 
 def assign_folds(classes: Ints, groups: Ints, count: int, seed: int) -> Ints:
-    """Each item's fold, among at most `count` that are numbered from 0.
+    """Stratified group k-fold: each item's fold, from 0 to at most `count` - 1.
 
-    Groups that hold all there is of a class are `NEVER_HELD_OUT`: without them it cannot be learnt.
+    A group that holds a whole class is `NEVER_HELD_OUT`, since the class cannot be learnt without
+    it.
     """
     groups = np.unique(groups, return_inverse=True)[1]
     members = np.zeros((groups.max() + 1, classes.max() + 1), np.int32)

@@ -23,9 +23,9 @@ def unescape(cell: str) -> str:
 
 
 def write_row(file: TextIO, cells: Iterable[object], delimiter: str = ",") -> None:
-    """Text that would be taken for a formula gets an apostrophe first."""
+    """Write a row. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     row = [_as_text(cell) for cell in cells]
-    # Where the separator is a semicolon or a tab, a bare one would start a new cell.
+    # A spreadsheet that splits at semicolons or tabs would cut an unquoted cell there.
     splits = any(isinstance(cell, str) and re.search("[;\t\r]", cell) for cell in row)
     quoting: Any = csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL
     csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerow(row)

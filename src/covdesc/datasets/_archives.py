@@ -45,12 +45,14 @@ def _download(archive: Archive, folder: Path) -> None:
 
     name = archive.url.rpartition("/")[2]
     unpack = pooch.Unzip if name.endswith(".zip") else pooch.Untar
-    # Under a hidden name until it is whole, so that an interrupted run is not taken for the set.
-    draft = folder / f".{name}.unpacking"
+    # Unpack under a hidden name, so that an interrupted run is not mistaken for the data set.
+    temporary = folder / f".{name}.unpacking"
     log.info("Downloading %s", archive.url)
     try:
-        pooch.retrieve(archive.url, archive.checksum, name, folder, unpack(extract_dir=draft.name))
-        draft.rename(folder / name.partition(".")[0])
+        pooch.retrieve(
+            archive.url, archive.checksum, name, folder, unpack(extract_dir=temporary.name)
+        )
+        temporary.rename(folder / name.partition(".")[0])
     except (OSError, ValueError) as error:
         raise InputError(f"cannot download {archive.url}: {error}") from error
 

@@ -1,4 +1,4 @@
-"""Sets of moving textures."""
+"""Data sets of dynamic textures."""
 
 from pathlib import Path
 
@@ -16,16 +16,23 @@ def dyntex_plus_plus(folder: PathLike) -> PublicSet:
     Parameters
     ----------
     folder : path
-        Holds the set, at any depth.
+        A folder that holds the data set, at any depth.
 
     Returns
     -------
     PublicSet
+        The labelled items, and the training and test rows of each split.
 
     Raises
     ------
     InputError
         If the folder does not hold the set.
+
+    Examples
+    --------
+    >>> public = dyntex_plus_plus("data/dyntex++")  # doctest: +SKIP
+    >>> public.accuracies("video").shape  # doctest: +SKIP
+    (10,)
     """
     from scipy.io import loadmat
 
@@ -50,16 +57,23 @@ def ucsd_traffic(folder: PathLike) -> PublicSet:
     Parameters
     ----------
     folder : path
-        Holds the set, at any depth.
+        A folder that holds the data set, at any depth.
 
     Returns
     -------
     PublicSet
+        The labelled items, and the training and test rows of each split.
 
     Raises
     ------
     InputError
         If the folder does not hold the set.
+
+    Examples
+    --------
+    >>> public = ucsd_traffic("data/ucsd-traffic")  # doctest: +SKIP
+    >>> len(public.data), len(public.splits)  # doctest: +SKIP
+    (254, 4)
     """
     (master,) = files_of("UCSD traffic", folder, "ImageMaster")
     _, names, labels = zip(*_rows(master, "\t"), strict=True)

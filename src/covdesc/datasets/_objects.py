@@ -8,7 +8,7 @@ from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
 from covdesc.data.items import Dataset
 from covdesc.datasets._archives import files_of
-from covdesc.datasets._public import PublicSet, leaving_out, split_at
+from covdesc.datasets._public import PublicSet, leave_one_part_out, split_at
 
 
 def eth80(
@@ -23,23 +23,30 @@ def eth80(
     Parameters
     ----------
     folder : path
-        Holds the set, at any depth.
+        A folder that holds the data set, at any depth.
     protocol : {"views", "objects"}, default "views"
         "views" trains on each object's first 21 views and tests on its last 20. "objects" tests on
         two unseen objects of each class, in each of 5 splits.
     classes : int, default 8
-        Keep the first so many.
+        The number of classes to keep, from the first.
     download : bool, default False
         Whether to fetch the official archive if the set is not there.
 
     Returns
     -------
     PublicSet
+        The labelled items, and the training and test rows of each split.
 
     Raises
     ------
     InputError
-        If the folder does not hold the set.
+        If the folder does not hold the set, or the download fails.
+
+    Examples
+    --------
+    >>> public = eth80("data/eth-80", protocol="objects", download=True)  # doctest: +SKIP
+    >>> public.accuracies("object").shape  # doctest: +SKIP
+    (5,)
     """
     if protocol not in ("views", "objects"):
         raise InputError(f"protocol must be 'views' or 'objects', not {protocol!r}")
@@ -49,7 +56,7 @@ def eth80(
     labels, objects, views = np.transpose([match.groups() for match in files.values()])
     if protocol == "objects":
         data = Dataset.of(files, labels, np.char.add(labels, objects))
-        return leaving_out(data, (objects.astype(int) % 5).tolist())
+        return leave_one_part_out(data, (objects.astype(int) % 5).tolist())
     order = np.unique(views, return_inverse=True)[1]
     return PublicSet(Dataset.of(files, labels), [split_at(order <= order.max() // 2)])
 
@@ -66,22 +73,29 @@ def coil100(
     Parameters
     ----------
     folder : path
-        Holds the set, at any depth.
+        A folder that holds the data set, at any depth.
     protocol : {"halves", "interleaved"}, default "halves"
         Train on the views from 0 to 175 degrees, or on every other view.
     classes : int, default 100
-        Keep the first so many.
+        The number of classes to keep, from the first.
     download : bool, default False
         Whether to fetch the official archive if the set is not there.
 
     Returns
     -------
     PublicSet
+        The labelled items, and the training and test rows of each split.
 
     Raises
     ------
     InputError
-        If the folder does not hold the set.
+        If the folder does not hold the set, or the download fails.
+
+    Examples
+    --------
+    >>> public = coil100("data/coil-100", classes=10, download=True)  # doctest: +SKIP
+    >>> [len(rows) for rows in public.splits[0]]  # doctest: +SKIP
+    [360, 360]
     """
     if protocol not in ("halves", "interleaved"):
         raise InputError(f"protocol must be 'halves' or 'interleaved', not {protocol!r}")

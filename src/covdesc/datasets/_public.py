@@ -61,17 +61,39 @@ class PublicSet:
         settings : dict, optional
             Changes to the recipe's settings.
         balanced : bool, default False
-            Whether classes weigh equally.
+            Whether to give balanced accuracy, in which classes are weighted equally.
 
         Returns
         -------
         ndarray of shape (n_splits,)
+
+        Raises
+        ------
+        InputError
+            If the recipe or a setting is invalid, or items cannot be read.
         """
         chosen, _ = recipe_and_data(recipe, settings, self.data)
         return self.compare([chosen], balanced=balanced)[:, 0]
 
     def compare(self, recipes: Sequence[Recipe], *, balanced: bool = False) -> Floats:
-        """Accuracies by split and recipe, for recipes that share their reader."""
+        """Score several recipes on each split, indexing the files only once.
+
+        Parameters
+        ----------
+        recipes : sequence of Recipe
+            Recipe objects, not names, that share one reader. `accuracies` takes a name.
+        balanced : bool, default False
+            Whether to give balanced accuracy, in which classes are weighted equally.
+
+        Returns
+        -------
+        ndarray of shape (n_splits, n_recipes)
+
+        Raises
+        ------
+        MediaError
+            If items cannot be read.
+        """
         found = index_dataset(self.data, recipes[0].reader)
         rows = np.argsort(found.positions)
         splits = [(np.sort(rows[a]), np.sort(rows[b])) for a, b in self.splits]
@@ -84,11 +106,11 @@ class PublicSet:
         scores = []
         for (model, answers, _), testing in outcomes:
             truth = found.labels[testing]
-            right = model.classes[answers.probabilities.argmax(axis=1)] == truth
+            correct = model.classes[answers.probabilities.argmax(axis=1)] == truth
             weights = (
                 balancing_weights(np.unique(truth, return_inverse=True)[1]) if balanced else None
             )
-            scores.append(np.average(right, weights=weights))
+            scores.append(np.average(correct, weights=weights))
         return np.reshape(scores, (len(splits), len(recipes)))
 
 
@@ -110,6 +132,6 @@ def random_halves(data: Dataset, repeats: int) -> PublicSet:
     return PublicSet(data, [draw(seed) for seed in range(repeats)])
 
 
-def leaving_out(data: Dataset, parts: Sequence[Any]) -> PublicSet:
-    """One split for each value of `parts`, which is then the test set."""
+def leave_one_part_out(data: Dataset, parts: Sequence[Any]) -> PublicSet:
+    """Leave-one-out over `parts`: each distinct value is the test set of one split."""
     return PublicSet(data, [split_at(np.not_equal(parts, part)) for part in np.unique(parts)])

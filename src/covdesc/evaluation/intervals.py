@@ -1,4 +1,4 @@
-"""How far a score might move on other items like these."""
+"""Confidence intervals for accuracies and error rates."""
 
 import numpy as np
 
@@ -18,17 +18,22 @@ def exact_interval(share: float, count: int) -> tuple[float, float]:
 
 
 def interval(correct: Array, strata: Ints, groups: Ints) -> tuple[float, float]:
-    """Wilson's 95% interval for the mean over strata of the share that is correct.
+    """Wilson's 95% interval for the mean over strata of the fraction that is correct.
 
-    The count behind it is cut as far as strata differ in size and items of one group err together.
+    It uses an effective sample size, which shrinks when strata differ in size and when the errors
+    within a group are correlated.
     """
     _, strata, sizes = np.unique(strata, return_inverse=True, return_counts=True)
     weights, shares = 1 / (len(sizes) * sizes[strata]), np.bincount(strata, correct) / sizes
     share, errors = shares.mean(), weights * (correct - shares[strata])
-    count = 1 / np.sum(np.bincount(groups, weights) ** 2)  # If groups were wholly right or wrong.
+    # The smallest effective size, for groups that are each wholly right or wholly wrong.
+    count = 1 / np.sum(np.bincount(groups, weights) ** 2)
     if variance := np.sum(np.bincount(groups, errors) ** 2):
         count = np.clip(share * (1 - share) / variance, count, 1 / np.sum(weights**2))
-    pull = _Z**2 / count
-    middle, reach = share + pull / 2, np.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    low, high = (middle - reach) / (1 + pull), (middle + reach) / (1 + pull)
+    shrinkage = _Z**2 / count
+    middle, half_width = (
+        share + shrinkage / 2,
+        np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4),
+    )
+    low, high = (middle - half_width) / (1 + shrinkage), (middle + half_width) / (1 + shrinkage)
     return max(0.0, float(low)), min(1.0, float(high))

@@ -1,4 +1,4 @@
-"""Placing items in the plane so that alike ones lie together."""
+"""A two-dimensional t-SNE embedding of descriptors, for plots."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from covdesc._types import Floats
 from covdesc.heads.products import gram_matrix
 
 _COMPONENTS = 30
-_LEAST_FOR_TSNE = 12
+_MIN_FOR_TSNE = 12
 
 
 def project(points: Floats) -> Floats:
@@ -22,8 +22,8 @@ def project(points: Floats) -> Floats:
     components = np.pad(
         (axes * np.sqrt(variances.clip(0)))[:, : -_COMPONENTS - 1 : -1], [(0, 0), (0, 1)]
     )
-    if len(points) < _LEAST_FOR_TSNE or not components.any():
+    if len(points) < _MIN_FOR_TSNE or not components.any():
         return components[:, :2]
     with threadpool_limits(thread_count()):
-        search = TSNE(perplexity=min(30, len(points) / 4), max_iter=500, random_state=0)
-        return np.asarray(search.fit_transform(components))
+        tsne = TSNE(perplexity=min(30, len(points) / 4), max_iter=500, random_state=0)
+        return np.asarray(tsne.fit_transform(components))

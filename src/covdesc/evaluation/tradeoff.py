@@ -18,12 +18,12 @@ def specimen_weights(groups: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Rate:
-    """How often items of one kind got the wrong verdict."""
+    """An error rate: of missed defects, or of false rejects."""
 
     rate: float
-    """The mean over specimens of the share of their items."""
+    """The mean over specimens of the fraction of their items that got the wrong verdict."""
     interval: tuple[float, float]
-    """At 95%."""
+    """The Clopper-Pearson 95% confidence interval."""
     wrong: int
     items: int
     specimens: int
@@ -46,7 +46,7 @@ class Tradeoff:
 
     @classmethod
     def of(cls, good: Any, probabilities: Floats, is_good: Array, groups: Ints) -> Self:
-        """An item that fails at every threshold has a probability below 0."""
+        """Compute the curve. A negative probability marks an item that fails at every threshold."""
         if is_good.all() or not is_good.any():
             raise InputError(f"pass or fail needs items both of the class {good!r} and of others")
         thresholds = np.unique(np.append(0, probabilities.clip(0)))
@@ -60,9 +60,10 @@ class Tradeoff:
         return cls(good, thresholds, 1 - share_failing(~is_good), share_failing(is_good))
 
     def at(self, threshold: float) -> tuple[float, float]:
-        """The shares of missed defects and of false rejects."""
+        """The miss rate and the false reject rate at a threshold."""
         step = max(0, int(np.searchsorted(self.thresholds, threshold, "right")) - 1)
         return float(self.misses[step]), float(self.false_rejects[step])
 
     def false_rejects_for(self, miss_rate: float) -> float:
+        """The lowest false reject rate among thresholds that miss at most `miss_rate`."""
         return float(self.false_rejects[self.misses <= miss_rate + 1e-12].min())

@@ -30,16 +30,16 @@ from covdesc.io.resizing import resize
 from covdesc.io.sources import Kind, Source, opened, suffix_of
 from covdesc.io.video import A_PICTURE, Frame, decode_frames
 
-LEAST_FRAMES = 8
-_LARGEST_SIDE, _FASTEST_RATE, _USUAL_RATE = 80, 30.0, 25.0
-_LONGEST_ASPECT = 16
+MIN_FRAMES = 8
+_MAX_SIDE, _MAX_RATE, _DEFAULT_RATE = 80, 30.0, 25.0
+_MAX_ASPECT = 16
 _JITTER = 0.004
-"""Seconds by which containers round their times."""
+"""The tolerance for rounded timestamps in video containers, in seconds."""
 
 
 def _too_short(count: int, rate: float | None) -> MediaError:
     pace = f" at {rate:g} a second" if rate else ""
-    return MediaError(f"is too short: it has {count} frames{pace}, and {LEAST_FRAMES} are needed")
+    return MediaError(f"is too short: it has {count} frames{pace}, and {MIN_FRAMES} are needed")
 
 
 def _is_video_file(source: Source) -> bool:
@@ -59,7 +59,7 @@ def _checked_array(source: Source) -> Array:
 
 
 def _at_rate(frames: Iterator[Frame], rate: float) -> Iterator[Frame]:
-    """The frame that is on display at each tick."""
+    """Resample to a constant rate, by taking the frame that is on display at each tick."""
     tick, shown = 0, next(frames, None)
     while shown:
         following = next(frames, None)
@@ -82,7 +82,7 @@ class ClipSegment:
 
 
 class Clips(Reader, frozen=True):
-    """Open settings follow the training clips, up to 80 pixels and 30 frames a second."""
+    """Reads clips. Unset settings follow the training clips, up to 80 pixels and 30 frames/s."""
 
     kind: ClassVar[Kind] = "clip"
     gives: ClassVar[str] = "frames"
@@ -102,9 +102,9 @@ class Clips(Reader, frozen=True):
         check_range(self.black, self.white)
 
     def _shape(self, pixels: Array, aspect: float) -> tuple[int, int]:
-        if not 1 / _LONGEST_ASPECT <= aspect <= _LONGEST_ASPECT:
-            raise MediaError(f"has frames over {_LONGEST_ASPECT} times as long as they are wide")
-        side = self.frame_side or min(_LARGEST_SIDE, *pixels.shape[:2])
+        if not 1 / _MAX_ASPECT <= aspect <= _MAX_ASPECT:
+            raise MediaError(f"has frames over {_MAX_ASPECT} times as long as they are wide")
+        side = self.frame_side or min(_MAX_SIDE, *pixels.shape[:2])
         return round(side / min(1, aspect)), round(side * max(1, aspect))
 
     def _frames(self, source: Source) -> Iterator[Floats]:
@@ -129,12 +129,12 @@ class Clips(Reader, frozen=True):
 
     def read(self, source: Source) -> Iterator[Floats]:
         frames = self._frames(source)
-        if len(first := list(islice(frames, LEAST_FRAMES))) < LEAST_FRAMES:
+        if len(first := list(islice(frames, MIN_FRAMES))) < MIN_FRAMES:
             raise _too_short(len(first), self.rate if _is_video_file(source) else None)
         return chain(first, frames)
 
     def check_segment_length(self, seconds: float) -> None:
-        least = LEAST_FRAMES / (self.rate or _USUAL_RATE)
+        least = MIN_FRAMES / (self.rate or _DEFAULT_RATE)
         if not least - 1e-9 <= seconds < np.inf:
             raise InputError(
                 f"this model needs at least {least:.3g} s for an answer, not {seconds:g}"
@@ -142,11 +142,11 @@ class Clips(Reader, frozen=True):
 
     def segments(self, source: Source, seconds: float) -> Iterator[ClipSegment]:
         """Consecutive segments, each to be read in turn. A short remainder joins the last."""
-        frames, rate = self.read(source), self.rate or _USUAL_RATE
-        ahead = deque(islice(frames, LEAST_FRAMES))
+        frames, rate = self.read(source), self.rate or _DEFAULT_RATE
+        ahead = deque(islice(frames, MIN_FRAMES))
 
         def take(count: int) -> Iterator[Floats]:
-            while ahead and (count > 0 or len(ahead) < LEAST_FRAMES):
+            while ahead and (count > 0 or len(ahead) < MIN_FRAMES):
                 yield ahead.popleft()
                 ahead.extend(islice(frames, 1))
                 count -= 1
@@ -154,12 +154,12 @@ class Clips(Reader, frozen=True):
         number, first = 0, 0
         while ahead:
             number += 1
-            stop = max(first + LEAST_FRAMES, round(number * seconds * rate))
+            stop = max(first + MIN_FRAMES, round(number * seconds * rate))
             yield ClipSegment(round(first / rate, 6), take(stop - first), rate)
             first = stop
 
     def preview(self, source: Source) -> Floats:
-        return np.dstack([next(islice(self.read(source), LEAST_FRAMES - 1, None))] * 3)
+        return np.dstack([next(islice(self.read(source), MIN_FRAMES - 1, None))] * 3)
 
     def inspect(self, source: Source) -> ItemInfo:
         if not _is_video_file(source):
@@ -178,9 +178,9 @@ class Clips(Reader, frozen=True):
         return ItemInfo(digest, None, shape, {"rate": np.array([rate])})
 
     def resolve(self, infos: Sequence[ItemInfo]) -> Self:
-        side = min(_LARGEST_SIDE, median_low(min(info.shape) for info in infos))
+        side = min(_MAX_SIDE, median_low(min(info.shape) for info in infos))
         rates = [info.statistics["rate"].item() for info in infos if "rate" in info.statistics]
-        rate = min(_FASTEST_RATE, float(f"{median(rates or [_USUAL_RATE]):.3g}"))
+        rate = min(_MAX_RATE, float(f"{median(rates or [_DEFAULT_RATE]):.3g}"))
         return replace(
             self,
             frame_side=self.frame_side or max(4, side),

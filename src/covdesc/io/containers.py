@@ -1,11 +1,11 @@
-"""Whether a video file is as long as it says. A cut-off one decodes without an error."""
+"""Detecting truncated video files, which would otherwise decode without an error."""
 
 import os
 import struct
 from typing import BinaryIO
 
 _MATROSKA, _RIFF, _GIF = b"\x1aE\xdf\xa3", b"RIFF", b"GIF8"
-_VITAL_BOXES = {b"mdat", b"moov", b"moof"}
+_REQUIRED_BOXES = {b"mdat", b"moov", b"moof"}
 
 
 def _read_at(file: BinaryIO, position: int, count: int) -> bytes:
@@ -41,15 +41,15 @@ def _boxes_end(file: BinaryIO, size: int) -> int:
         if (length := long_length if length == 1 else length) < 8:
             break
         position += length
-        end = position if kind in _VITAL_BOXES else end
+        end = position if kind in _REQUIRED_BOXES else end
     return end
 
 
 def _gif_has_trailer(file: BinaryIO) -> bool:
-    """Whether its blocks lead to the mark that ends a GIF. Anything may follow that."""
+    """Whether a GIF's blocks lead to its trailer byte. Any data may follow the trailer."""
 
     def skip_header(length: int) -> None:
-        """The last byte of a header says how long a colour table follows it."""
+        """Skip a header, and the colour table whose length its last byte gives."""
         flags = file.read(length).ljust(length, b"\0")[-1]
         file.seek(6 << (flags & 7) if flags & 0x80 else 0, os.SEEK_CUR)
 
@@ -67,7 +67,10 @@ def _gif_has_trailer(file: BinaryIO) -> bool:
 
 
 def is_cut_off(file: BinaryIO) -> bool:
-    """By the length in bytes that it declares. Counts of frames and durations are often wrong."""
+    """Whether a file has fewer bytes than it declares.
+
+    Declared frame counts and durations are often wrong, so they are not used.
+    """
     size, mark = file.seek(0, os.SEEK_END), _read_at(file, 0, 4)
     if mark == _GIF:
         return not _gif_has_trailer(file)

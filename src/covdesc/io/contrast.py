@@ -1,4 +1,4 @@
-"""How much an item varies, which tells the frame of a dead or covered camera."""
+"""The RMS contrast of an item, which reveals blank frames from a dead or covered camera."""
 
 from collections.abc import Iterable, Iterator
 from statistics import median
@@ -22,12 +22,12 @@ def contrast_of(picture: Floats) -> float:
     """The standard deviation over a grid of pixels, in the channel where it is greatest."""
     down, across = (1 + side // _SAMPLES_ACROSS for side in picture.shape[:2])
     found = _deviation(picture[down // 2 :: down, across // 2 :: across])
-    # The grid can miss a small mark on a flat ground, or fall in step with a pattern.
+    # The grid can miss a small mark on a flat background, or alias with a periodic pattern.
     return found if found > LEAST_CONTRAST else _deviation(picture)
 
 
 class ContrastMeter:
-    """Hands on a picture or a stream of frames as `media`, and measures its contrast on the way."""
+    """Passes a picture or a stream of frames through as `media`, and measures its contrast."""
 
     def __init__(self, media: Floats | Iterable[Floats]) -> None:
         self._found = [contrast_of(media)] if isinstance(media, np.ndarray) else []
@@ -39,5 +39,5 @@ class ContrastMeter:
             yield frame
 
     def contrast(self) -> float:
-        """Of a clip, the median over the frames so far."""
+        """The contrast of the picture, or the median over a clip's frames so far."""
         return median(self._found)

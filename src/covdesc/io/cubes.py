@@ -1,4 +1,4 @@
-"""Users' own channels: multispectral or depth arrays, or whatever a function makes of a picture."""
+"""Users' own channels: multispectral or depth arrays, or the output of a user's function."""
 
 import hashlib
 import inspect
@@ -27,12 +27,12 @@ from covdesc.io.reader import ItemInfo
 from covdesc.io.resizing import rescale
 from covdesc.io.sources import Source, is_path, suffix_of
 
-MOST_CHANNELS = 512
+MAX_CHANNELS = 512
 _PerChannel = tuple[Annotated[float, setting("", -1e30, 1e30)], ...]
 
 
 def identity_of(function: Any) -> str:
-    """What a model file keeps of a function: its name and, if known, its source's digest."""
+    """Identify a function in a model file, by its name and, if known, its source's digest."""
     name = getattr(function, "__name__", type(function).__name__)
     with suppress(OSError, TypeError):
         return f"{name} {hashlib.sha256(inspect.getsource(function).encode()).hexdigest()[:16]}"
@@ -49,12 +49,12 @@ class Cubes(PictureFiles, frozen=True):
     portable: ClassVar[tuple[str, ...]] = (*PictureFiles.portable, "function")
 
     bits: Bits | None = 16
-    function: Annotated[Any, setting("in Python, from that array to one of other channels")] = None
+    function: Annotated[Any, setting("Python only: computes channels from each array")] = None
     centres: (
-        Annotated[_PerChannel, setting("subtracted from each channel", count=MOST_CHANNELS)] | None
+        Annotated[_PerChannel, setting("subtracted from each channel", count=MAX_CHANNELS)] | None
     ) = None
     spreads: (
-        Annotated[_PerChannel, setting("each channel is divided by this", count=MOST_CHANNELS)]
+        Annotated[_PerChannel, setting("each channel is divided by this", count=MAX_CHANNELS)]
         | None
     ) = None
 
@@ -99,9 +99,9 @@ class Cubes(PictureFiles, frozen=True):
             )
         cube = np.asarray(self.function(cube)) if self.function else cube
         cube = cube[..., None] if cube.ndim == 2 else cube
-        if cube.ndim != 3 or cube.shape[2] > MOST_CHANNELS:
+        if cube.ndim != 3 or cube.shape[2] > MAX_CHANNELS:
             raise MediaError(
-                f"has the shape {cube.shape}, not (height, width, at most {MOST_CHANNELS} channels)"
+                f"has the shape {cube.shape}, not (height, width, at most {MAX_CHANNELS} channels)"
             )
         check_size(*cube.shape[:2])
         check_numbers(cube)
@@ -140,7 +140,7 @@ class Cubes(PictureFiles, frozen=True):
         if self.spreads:
             return self
         means, variances = (
-            np.array([g.statistics[name] for g in infos]) for name in ("mean", "variance")
+            np.array([info.statistics[name] for info in infos]) for name in ("mean", "variance")
         )
         spreads = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
         return replace(

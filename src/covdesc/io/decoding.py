@@ -1,6 +1,7 @@
-"""From a picture file or a Pillow image to upright pixels in their own number type.
+"""Decoding a picture file to upright pixels in their stored dtype.
 
-Pillow reads what it reads exactly. It cuts deep colour to 8 bits, so other decoders take that.
+Pillow decodes what it can without loss. It truncates colour to 8 bits, so other decoders read
+pictures of a higher bit depth.
 """
 
 import io
@@ -22,15 +23,15 @@ from covdesc.io.sources import CLIP_SUFFIXES, HEIF_SUFFIXES, Encoded, opened, su
 _A_CLIP = "is a clip, where a picture is needed"
 _FORMATS = ["JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF"]
 _PNG_EXTRAS, _PNG_TAIL = re.compile(b"acTL|eXIf|profile type exif|tiff:Orientation"), 1 << 17
-"""Signs of animation or of an orientation, which Pillow is then asked about."""
-_TIFF_MARKS = {b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"}
+"""Markers of animation or of an EXIF orientation. Only files that have one need Pillow."""
+_TIFF_MAGIC = {b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"}
 _HEIF_BRANDS = {b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1"}
 _AVIF_BRANDS = re.compile(b"avif|avis")
 _AV1_DEPTH = re.compile(b"av1C\x81.(.)", re.DOTALL)
 """Finds the byte of each AV1 configuration whose flags give the depth."""
 _HIGH_DEPTH, _TWELVE_BITS = 0x40, 0x20
 
-# These log harmless oddities of valid files, which Python prints if nobody else listens.
+# These log harmless oddities of valid files, which Python prints if no handler is set.
 for _library in "imagecodecs", "tifffile":
     logging.getLogger(_library).addHandler(logging.NullHandler())
 
@@ -113,7 +114,7 @@ def decode(source: Encoded, page: int | None = None) -> Array:
         head, suffix = file.peek(64)[:64], suffix_of(source)
         if head.startswith(b"\x89PNG"):
             return _png(file.read())
-        if head[:4] in _TIFF_MARKS:
+        if head[:4] in _TIFF_MAGIC:
             from covdesc.io.tiff import read_tiff
 
             return read_tiff(file, page)

@@ -1,4 +1,4 @@
-"""Which stored values stand for black and for white."""
+"""Black level, white level and bit depth."""
 
 from collections.abc import Sequence
 from typing import Annotated
@@ -29,7 +29,7 @@ def check_range(black: float | None, white: float | None) -> None:
 
 
 def signed_statistic(pixels: Array, white: float | None) -> Arrays:
-    """A note for `resolve_black`, if the values run well below 0."""
+    """The statistic "signed" for `resolve_black`, if the values run well below 0."""
     signed = white and pixels.dtype.kind in "if" and pixels.min() < -_OVERSHOOT * white
     return {"signed": np.ones(1, bool)} if signed else {}
 
@@ -37,7 +37,7 @@ def signed_statistic(pixels: Array, white: float | None) -> Arrays:
 def resolve_black(
     black: float | None, white: float | None, statistics: Sequence[Arrays]
 ) -> float | None:
-    """Where it is left open, signed data run from minus white."""
+    """The black level. If it is unset and any item is signed, it is minus the white level."""
     return -white if black is None and white and any("signed" in f for f in statistics) else black
 
 
@@ -61,7 +61,7 @@ def value_range(pixels: Array, black: float | None, white: float | None) -> tupl
 
 
 def bits_in_use(colours: Array) -> tuple[int, int]:
-    """The sensor depth that holds 99% of a 16-bit picture, and that which holds all but a few.
+    """The bit depths that hold 99% of a 16-bit picture's pixels, and all but a few of them.
 
     Those few pixels may be stuck, so they never decide the depth.
     """

@@ -7,7 +7,7 @@ from covdesc._errors import MediaError
 from covdesc._types import Array
 
 MAX_PIXELS = 178_956_970
-"""Pillow's own ceiling."""
+"""The size at which Pillow refuses a picture as a decompression bomb."""
 
 TOO_LARGE = f"is larger than the limit of {MAX_PIXELS // 10**6} megapixels"
 _PLAIN_MODES = {"1", "L", "LA", "RGB", "RGBA", "F", "I;16", "I;16B", "I;16L", "I;16N", "I"}
@@ -19,6 +19,7 @@ def check_size(height: int, width: int) -> None:
 
 
 def upright(pixels: Array, orientation: object) -> Array:
+    """Apply an EXIF orientation."""
     if orientation in (5, 6, 7, 8):
         pixels = pixels.swapaxes(0, 1)
     down, across = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
@@ -32,7 +33,7 @@ def orientation_of(image: Image.Image) -> object:
         return None
 
 
-def _wide_with_key(pixels: Array, transparent: object) -> Array:
+def _with_colour_key_alpha(pixels: Array, transparent: object) -> Array:
     return np.dstack([pixels, np.where(pixels == transparent, 0, 65535).astype(np.uint16)])
 
 
@@ -45,7 +46,7 @@ def from_pillow(image: Image.Image) -> Array:
         pixels = np.asarray(image)
         if pixels.size and pixels.min() >= 0 and pixels.max() < 1 << 16:
             pixels = pixels.astype(np.uint16)
-        return upright(pixels if key is None else _wide_with_key(pixels, key), orientation)
+        return upright(pixels if key is None else _with_colour_key_alpha(pixels, key), orientation)
     if image.format == "BMP" and image.mode == "RGBA" and not image.getchannel("A").getbbox():
         image = image.convert("RGB")  # Many writers leave a BMP's fourth byte at 0.
     if image.mode not in _PLAIN_MODES or key is not None:

@@ -21,7 +21,7 @@ from covdesc._types import Array
 
 @dataclass(frozen=True)
 class Unreadable:
-    """Stands in for a Pillow image whose pixels could not be taken, until its turn comes."""
+    """A placeholder for a Pillow image that failed to load. Reading it raises the error."""
 
     fault: str
 
@@ -42,7 +42,7 @@ _BUFFER = 1 << 18
 
 _DATA_ERRORS = OSError, EOFError, SyntaxError, ValueError, struct.error, zlib.error
 _PARSERS = "PIL.", "tifffile.", "numpy.lib.", "pillow_heif."
-"""Written in Python, these also trip over bad data with errors such as KeyError or TypeError."""
+"""Pure-Python parsers, which also raise errors such as KeyError or TypeError on bad data."""
 
 
 def suffix_of(path: Encoded) -> str:
@@ -54,7 +54,7 @@ def is_path(source: object) -> bool:
 
 
 def _means_bad_data(error: Exception) -> bool:
-    """Whether a decoder raised this at its input, as opposed to our calling it wrongly."""
+    """Whether a decoder raised this because of bad data, and not because of a bug in covdesc."""
     modules = [
         frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)
     ]
@@ -90,10 +90,10 @@ def opened(source: Encoded) -> Iterator[BufferedReader]:
         if isinstance(source, bytes):
             yield BufferedReader(BytesIO(source))
             return
-        about = os.stat(source)  # noqa: PTH116 (making a Path takes longer than the call)
-        if not stat.S_ISREG(about.st_mode) or not about.st_size:
-            raise MediaError("is empty" if stat.S_ISREG(about.st_mode) else "is not a file")
-        with open(source, "rb", buffering=min(about.st_size + 1, _BUFFER)) as file:  # noqa: PTH123
+        status = os.stat(source)  # noqa: PTH116 (making a Path takes longer than the call)
+        if not stat.S_ISREG(status.st_mode) or not status.st_size:
+            raise MediaError("is empty" if stat.S_ISREG(status.st_mode) else "is not a file")
+        with open(source, "rb", buffering=min(status.st_size + 1, _BUFFER)) as file:  # noqa: PTH123
             yield cast(BufferedReader, file)
 
 
@@ -117,7 +117,7 @@ def _undecoded_file(image: Image.Image) -> bytes | None:
 
 
 def snapshot(image: Image.Image, copy: bool) -> Source:
-    """A source that keeps what a Pillow image shows now, whatever becomes of it or of its file."""
+    """Capture a Pillow image's content, so that later changes to it or its file do not matter."""
     try:
         with decoder_faults():
             if (content := _undecoded_file(image)) is not None:
@@ -131,7 +131,7 @@ def snapshot(image: Image.Image, copy: bool) -> Source:
 
 @contextmanager
 def naming(name: object) -> Iterator[None]:
-    """Put an item's name before the fault that a `MediaError` states."""
+    """Prefix the message of any `MediaError` with an item's name."""
     try:
         yield
     except MediaError as error:
@@ -139,7 +139,7 @@ def naming(name: object) -> Iterator[None]:
 
 
 def kind_of_file(path: PathLike) -> Kind | None:
-    """By the name, except that a GIF is a clip if it moves."""
+    """The kind of a file by its suffix, except that an animated GIF is a clip."""
     suffix = suffix_of(path)
     if suffix == ".gif":
         try:

@@ -1,4 +1,4 @@
-"""Reading one picture from a TIFF file, with its tags taken as libtiff takes them."""
+"""Reading one picture from a TIFF file, with its tags interpreted as libtiff does."""
 
 from typing import Any, BinaryIO
 
@@ -29,7 +29,7 @@ def _full_pages(tiff: TiffFile) -> list[Any]:
     def is_full(page: Any) -> bool:
         return not (page.keyframe.is_reduced or page.keyframe.is_mask)
 
-    # Slicing notices a chain of pages that runs in a circle, which iterating does not.
+    # Slicing detects a circular chain of pages, which iterating does not.
     pages, first = tiff.pages[:], tiff.pages.first
     # A camera's raw file has a preview first, and the picture in a sub-directory.
     return [*filter(is_full, pages)] or [*filter(is_full, (first.pages or [])[:])] or [first]
@@ -47,21 +47,21 @@ def _is_well_formed(page: Any) -> bool:
 
 
 def _without_thumbnails(pages: list[Any]) -> list[Any]:
-    """Without the pages that have at most half the height and width of the largest."""
+    """Drop the pages that have at most half the height and width of the largest."""
     sizes = np.array([(page.keyframe.imagelength, page.keyframe.imagewidth) for page in pages])
     small = (sizes <= (sizes[sizes.prod(axis=1).argmax()] + 1) // 2).all(axis=1)
     return [page for page, dropped in zip(pages, small, strict=True) if not dropped] or pages
 
 
-def _planes_behind(tiff: TiffFile, page: Any) -> int:
-    """How many pictures one page stands for: ImageJ and others list only the first of a stack."""
+def _plane_count(tiff: TiffFile, page: Any) -> int:
+    """The number of planes in one page. ImageJ and others list only a stack's first plane."""
     if (tiff.is_imagej or tiff.is_shaped or tiff.is_stk) and tiff.series[0].is_truncated:
         return int(tiff.series[0].size // page.size)
     return int(page.imagedepth)
 
 
 def _samples(tiff: TiffFile, page: Any, plane: int) -> Array:
-    """Of shape (height, width, samples)."""
+    """One plane's samples, of shape (height, width, samples)."""
     if plane < page.imagedepth:
         stack = page.asarray(squeeze=False, maxworkers=1)[:, plane]
     else:
@@ -123,7 +123,7 @@ def read_tiff(file: BinaryIO, number: int | None) -> Array:
         if not all(_is_well_formed(page.keyframe) for page in pages):
             raise MediaError("is damaged: its size or sample format makes no sense")
         pages = _without_thumbnails(pages) if number is None else pages
-        count = len(pages) if pages[1:] else _planes_behind(tiff, pages[0].keyframe)
+        count = len(pages) if pages[1:] else _plane_count(tiff, pages[0].keyframe)
         if count > 1 and (number is None or number >= count):
             raise MediaError(
                 f"has {count} pages; choose one from 0 to {count - 1}: {how_to_set({'page': 0})}"

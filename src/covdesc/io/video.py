@@ -23,13 +23,13 @@ if TYPE_CHECKING:
 A_PICTURE = "is a picture, where a clip is needed"
 
 # Playlists and references would have the decoder open other files or URLs.
-_CONFINED = {"format_whitelist": "mov,matroska,avi,gif", "protocol_whitelist": "none"}
-_LONGEST_PAUSE = 600
+_SAFE_OPTIONS = {"format_whitelist": "mov,matroska,avi,gif", "protocol_whitelist": "none"}
+_MAX_PAUSE = 600
 
 
 @dataclass(frozen=True)
 class Frame:
-    """A decoded frame. Converting it costs time, so that waits until it is wanted."""
+    """A decoded frame. It is converted lazily, since resampling may drop it."""
 
     start: float
     end: float
@@ -51,7 +51,7 @@ class Frame:
 
 
 def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
-    """Every frame that decodes, timed from 0. The header's counts play no part."""
+    """Every frame that decodes, timed from 0. The header's frame count is ignored."""
     import av
 
     with opened(path) as file:
@@ -64,7 +64,7 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
         is_strict = int(av.__version__.partition(".")[0]) < 19
         leniency: dict[str, Any] = {"metadata_errors": "replace"} if is_strict else {}
         try:
-            container = av.open(file, "r", container_options=_CONFINED, **leniency)
+            container = av.open(file, "r", container_options=_SAFE_OPTIONS, **leniency)
         except av.FFmpegError as error:
             raise MediaError("is not a readable MP4, MOV, MKV, AVI, WebM or GIF clip") from error
         with container:
@@ -77,15 +77,15 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
             stream.codec_context.thread_type = "AUTO"
             stream.codec_context.thread_count = thread_count()
             period = 1 / float(stream.guessed_rate or stream.average_rate or 25)
-            # AVI keeps no presentation times: with reordered frames, those it reports are jumbled.
-            counted = container.format.name == "avi" and stream.codec_context.has_b_frames
+            # AVI stores no presentation times, so with B-frames those reported are out of order.
+            ignore_timestamps = container.format.name == "avi" and stream.codec_context.has_b_frames
             start, stamp = -period, None
             for picture in container.decode(stream):
                 checkpoint()
-                now = None if counted else picture.time
+                now = None if ignore_timestamps else picture.time
                 gap = now - stamp if now is not None and stamp is not None else period
-                if gap > _LONGEST_PAUSE:
-                    raise MediaError(f"has no frame for {gap:.0f} s, so its times are damaged")
+                if gap > _MAX_PAUSE:
+                    raise MediaError(f"has no frame for {gap:.0f} s, so its timestamps are damaged")
                 start, stamp = start + (gap if gap > 0 else period), now
                 length = (
                     float(picture.duration * (picture.time_base or 0))
@@ -94,7 +94,7 @@ def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
                 )
                 yield Frame(
                     start,
-                    start + min(length, _LONGEST_PAUSE),
+                    start + min(length, _MAX_PAUSE),
                     picture,
                     float(stream.sample_aspect_ratio or 1),
                 )

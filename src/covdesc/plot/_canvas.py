@@ -16,12 +16,12 @@ from covdesc._types import Floats
 
 Axes: TypeAlias = Any
 
-INK = "#1f5fa8"
+LINE_COLOUR = "#1f5fa8"
 _FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")
-_LONGEST_LABEL = 28
+_MAX_LABEL_LENGTH = 28
 
 
-def or_new(ax: Axes | None) -> Axes:
+def axes_or_new(ax: Axes | None) -> Axes:
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -30,20 +30,20 @@ def or_new(ax: Axes | None) -> Axes:
 
 
 def new_figure(width: float, height: float) -> Figure:
-    """One that needs no screen and that pyplot does not hold on to."""
+    """A figure that needs no display and is not registered with pyplot."""
     return Figure((width, height), layout="constrained")
 
 
 def colours(count: int) -> Floats:
-    """Up to 20 distinct colours, which then repeat. Greys come last, as they tint nothing."""
+    """Up to 20 distinct colours, which then repeat. Greys come last, as overlays hide them."""
     order = np.r_[0:14:2, 16, 18, 1:14:2, 17, 19, 14, 15]
     return np.asarray(colormaps["tab20"](order)[np.arange(count) % 20])
 
 
 def plain(label: object) -> str:
-    """A label that is short, and that Matplotlib will not take for mathematics."""
+    """Shorten a label, and escape it so that Matplotlib does not parse it as mathtext."""
     text = "".join(c if c.isprintable() else "?" for c in str(label))
-    short = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+    short = text if len(text) <= _MAX_LABEL_LENGTH else text[: _MAX_LABEL_LENGTH - 1] + "…"
     return short.replace("$", r"\$")
 
 
@@ -61,7 +61,7 @@ def side_legend(ax: Axes, labels: Sequence[str], shades: Floats) -> None:
 
 
 def rendered(figure: Figure, file_format: str, **options: Any) -> bytes:
-    """In SVG, text stays text, so that the viewer's fonts supply any script."""
+    """Encode a figure. In SVG, text stays text, so that the viewer's fonts supply any script."""
     out = io.BytesIO()
     with rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

@@ -10,21 +10,19 @@ from covdesc._types import Floats
 from covdesc.io.pictures import read_image
 from covdesc.io.resizing import rescale
 from covdesc.io.sources import Source
-from covdesc.plot._canvas import Axes, colours, or_new, plain, side_legend
+from covdesc.plot._canvas import Axes, axes_or_new, colours, plain, side_legend
 from covdesc.tasks.detect.detector import Detection, Detector
 from covdesc.tasks.label_map import LabelMap
 
-_LONGEST_SIDE = 1600
-_MOST_LABELS = 20
+_MAX_SIDE = 1600
+_MAX_LABELS = 20
 _DARK = 0.25
 
 
 def _show(ax: Axes, picture: Floats) -> tuple[float, ...]:
-    """Draw a picture in its own pixels' coordinates, and return those."""
+    """Draw a picture in its original pixel coordinates, and return their extent."""
     extent = (0, picture.shape[1], picture.shape[0], 0)
-    ax.imshow(
-        rescale(picture, min(1, _LONGEST_SIDE / max(picture.shape))).clip(0, 1), extent=extent
-    )
+    ax.imshow(rescale(picture, min(1, _MAX_SIDE / max(picture.shape))).clip(0, 1), extent=extent)
     ax.set_axis_off()
     return extent
 
@@ -41,9 +39,9 @@ def detections(
     Parameters
     ----------
     scene : path, PIL.Image.Image or ndarray
-        The picture to search.
+        The picture that was searched.
     found : sequence of Detection
-        Its matches.
+        Its matches, the best first.
     settings : dict, optional
         As for `covdesc.read_image`.
     ax : matplotlib.axes.Axes, optional
@@ -52,10 +50,26 @@ def detections(
     Returns
     -------
     matplotlib.axes.Axes
+
+    Raises
+    ------
+    MediaError
+        If the scene cannot be read.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> scene = data.camera()
+    >>> found = covdesc.detect(scene[80:170, 180:270], scene, top=2, scales=[1])
+    >>> ax = covdesc.plot.detections(scene, found, ax=Figure().add_subplot())
+    >>> len(ax.patches)
+    2
     """
-    ax, outline = or_new(ax), [patheffects.withStroke(linewidth=3, foreground="black")]
+    ax, outline = axes_or_new(ax), [patheffects.withStroke(linewidth=3, foreground="black")]
     picture = read_image(scene, settings=settings)
-    # A 12-bit picture in 16 bits would show as black.
+    # Stretch a dark picture, or 12-bit data in a 16-bit file would look black.
     _show(ax, picture / peak if 0 < (peak := picture.max()) < _DARK else picture)
     for rank, match in enumerate(found):
         style: dict[str, Any] = {"color": "#ffd23f" if rank else "#3dff74", "path_effects": outline}
@@ -64,7 +78,7 @@ def detections(
                 (match.x, match.y), match.width, match.height, fill=False, linewidth=1.5, **style
             )
         )
-        if rank < _MOST_LABELS:
+        if rank < _MAX_LABELS:
             ax.annotate(
                 f"{match.distance:.2f}",
                 (match.x, match.y),
@@ -84,7 +98,7 @@ def distance_map(
     Parameters
     ----------
     detector : Detector
-        Holds the template.
+        The detector whose template is compared.
     scene : path, PIL.Image.Image or ndarray
         The picture to search.
     match : Detection, optional
@@ -95,8 +109,24 @@ def distance_map(
     Returns
     -------
     matplotlib.axes.Axes
+
+    Raises
+    ------
+    InputError
+        If the scene is unreadable, or smaller than the template at every scale.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> scene = data.camera()[::4, ::4]
+    >>> detector = covdesc.Detector(scene, box=(45, 20, 24, 24))
+    >>> ax = covdesc.plot.distance_map(detector, scene, ax=Figure().add_subplot())
+    >>> ax.images[0].get_array().shape
+    (128, 128)
     """
-    ax, (height, width, _) = or_new(ax), detector.read(scene).shape
+    ax, (height, width, _) = axes_or_new(ax), detector.read(scene).shape
     distances = detector.distance_map(scene, match=match)
     image = ax.imshow(distances, cmap="magma_r", extent=(0, width, height, 0))
     ax.set(xticks=[], yticks=[], facecolor="0.85")
@@ -107,7 +137,7 @@ def distance_map(
 
 
 def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
-    """Draw a picture in grey, tinted by class, with each class's area fraction.
+    """Overlay a label map on its picture in grey, with each class's area fraction.
 
     Parameters
     ----------
@@ -119,13 +149,27 @@ def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> import numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:96, x : x + 96] for p in photographs for x in range(0, 480, 96)]
+    >>> model = covdesc.Classifier().fit(tiles, ["brick"] * 5 + ["grass"] * 5)
+    >>> found = model.map(np.hstack([p[-128:, :128] for p in photographs]))
+    >>> ax = covdesc.plot.label_map(found, ax=Figure().add_subplot())
+    >>> sorted(text.get_text().split()[0] for text in ax.get_legend().get_texts())
+    ['brick', 'grass']
     """
-    ax, shares = or_new(ax), found.shares()
+    ax, shares = axes_or_new(ax), found.shares()
     extent = _show(ax, found.picture.mean(axis=2, keepdims=True).repeat(3, axis=2))
-    step = 1 + max(found.labels.shape) // _LONGEST_SIDE
+    step = 1 + max(found.labels.shape) // _MAX_SIDE
     present = [found.classes.tolist().index(label) for label in shares]
     shades = colours(len(found.classes))
-    if len(shades) > _MOST_LABELS:  # Colours would repeat, so spend them on what is there.
+    if len(shades) > _MAX_LABELS:  # Colours would repeat, so assign them to the classes present.
         shades[present] = colours(len(present))
     ax.imshow(
         shades[found.labels[::step, ::step]], extent=extent, alpha=0.5, interpolation="nearest"

@@ -62,6 +62,20 @@ def write_report(evaluation: Evaluation, path: PathLike, *, force: bool = False)
     ------
     OutputError
         If the file cannot be written, or would replace another kind of file.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from pathlib import Path
+    >>> from tempfile import TemporaryDirectory
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:48, x : x + 48] for p in photographs for x in range(0, 480, 96)]
+    >>> scores = covdesc.evaluate(covdesc.Dataset.of(tiles, ["brick"] * 5 + ["grass"] * 5))
+    >>> with TemporaryDirectory() as folder:
+    ...     covdesc.plot.write_report(scores, Path(folder, "report.html"))
+    ...     "Balanced accuracy" in Path(folder, "report.html").read_text("utf-8")
+    True
     """
 
     def drawn(draw: Callable[..., object], width: float, height: float) -> str:
@@ -74,7 +88,7 @@ def write_report(evaluation: Evaluation, path: PathLike, *, force: bool = False)
     plots = {
         "confusion": drawn(_scores.confusion_matrix, side, side),
         "calibration": drawn(_scores.calibration, 4.6, 4.4),
-        "map": drawn(_scores.data_map, *((6, 4.4) if count <= 20 else (11, 8))),
+        "embedding": drawn(_scores.data_map, *((6, 4.4) if count <= 20 else (11, 8))),
     }
     verdicts: dict[str, Any] = {}
     if evaluation.good is not None:

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.ticker import PercentFormatter
 
 from covdesc.heads.calibration import balancing_weights
-from covdesc.plot._canvas import INK, Axes, colours, or_new, plain, side_legend
+from covdesc.plot._canvas import LINE_COLOUR, Axes, axes_or_new, colours, plain, side_legend
 from covdesc.tasks.classify.scores import Evaluation
 
-_MOST_WITH_COUNTS, _MOST_IN_LEGEND = 20, 20
+_MAX_WITH_COUNTS, _MAX_IN_LEGEND = 20, 20
 
 
 def _in_percent(ax: Axes, x: str, y: str) -> Axes:
@@ -34,8 +34,20 @@ def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:48, x : x + 48] for p in photographs for x in range(0, 480, 96)]
+    >>> scores = covdesc.evaluate(covdesc.Dataset.of(tiles, ["brick"] * 5 + ["grass"] * 5))
+    >>> ax = covdesc.plot.confusion_matrix(scores, ax=Figure().add_subplot())
+    >>> [text.get_text() for text in ax.texts]
+    ['5', '5']
     """
-    ax, counts, names = or_new(ax), evaluation.confusion, list(map(plain, evaluation.classes))
+    ax, counts, names = axes_or_new(ax), evaluation.confusion, list(map(plain, evaluation.classes))
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     ax.imshow(
         np.sqrt(shares) * (2 * np.eye(len(names)) - 1),
@@ -44,11 +56,11 @@ def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
         vmax=1.2,
         interpolation="nearest",
     )
-    size = 10 if len(names) <= _MOST_WITH_COUNTS else 7
+    size = 10 if len(names) <= _MAX_WITH_COUNTS else 7
     ax.set_xticks(range(len(names)), names, rotation=90 if len(names) > 3 else 0, fontsize=size)
     ax.set_yticks(range(len(names)), names, fontsize=size)
     ax.set(xlabel="Predicted", ylabel="True")
-    for row, column in np.argwhere(counts) if len(names) <= _MOST_WITH_COUNTS else ():
+    for row, column in np.argwhere(counts) if len(names) <= _MAX_WITH_COUNTS else ():
         ink = "white" if shares[row, column] > 0.5 else "black"
         ax.text(column, row, counts[row, column], ha="center", va="center", color=ink, fontsize=9)
     return ax
@@ -56,6 +68,9 @@ def confusion_matrix(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
 
 def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     """Draw the reliability diagram, with classes weighted equally.
+
+    Items are sorted by the probability of their predicted class into at most 10 bins of equal size.
+    Each point is a bin's accuracy against its mean probability.
 
     Parameters
     ----------
@@ -67,8 +82,20 @@ def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:48, x : x + 48] for p in photographs for x in range(0, 480, 96)]
+    >>> scores = covdesc.evaluate(covdesc.Dataset.of(tiles, ["brick"] * 5 + ["grass"] * 5))
+    >>> ax = covdesc.plot.calibration(scores, ax=Figure().add_subplot())
+    >>> ax.get_xlabel(), ax.get_ylabel()
+    ('Predicted probability', 'Observed accuracy')
     """
-    ax = or_new(ax)
+    ax = axes_or_new(ax)
     confidence = evaluation.probabilities.max(axis=1)
     weights = balancing_weights(evaluation.truth)
     bins = np.array_split(np.argsort(confidence), np.clip(len(confidence) // 30, 1, 10))
@@ -77,9 +104,11 @@ def calibration(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
         for b in bins
     ]
     ax.plot([0, 1], [0, 1], color="0.6", linestyle="--", label="Perfect")
-    ax.plot(*np.transpose(points), "o-", color=INK, label=f"Groups of about {len(bins[0])} answers")
+    ax.plot(
+        *np.transpose(points), "o-", color=LINE_COLOUR, label=f"Bins of about {len(bins[0])} items"
+    )
     ax.legend(frameon=False, loc="lower right")
-    return _in_percent(ax, "Stated probability", "Share that was right")
+    return _in_percent(ax, "Predicted probability", "Observed accuracy")
 
 
 def data_map(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
@@ -95,24 +124,36 @@ def data_map(evaluation: Evaluation, *, ax: Axes | None = None) -> Axes:
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:48, x : x + 48] for p in photographs for x in range(0, 480, 96)]
+    >>> scores = covdesc.evaluate(covdesc.Dataset.of(tiles, ["brick"] * 5 + ["grass"] * 5))
+    >>> ax = covdesc.plot.data_map(scores, ax=Figure().add_subplot())
+    >>> ax.collections[0].get_offsets().shape
+    (10, 2)
     """
-    ax, (rows, places) = or_new(ax), evaluation.layout
+    ax, (rows, coordinates) = axes_or_new(ax), evaluation.layout
     truth, shades = evaluation.truth[rows], colours(len(evaluation.classes))
     size = np.clip(8000 / len(rows), 8, 50)
-    ax.scatter(*places.T, c=shades[truth], s=size, linewidths=0)
+    ax.scatter(*coordinates.T, c=shades[truth], s=size, linewidths=0)
     ax.scatter(
-        *places[~evaluation.correct[rows]].T,
+        *coordinates[~evaluation.correct[rows]].T,
         s=1.6 * size,
         facecolors="none",
         edgecolors="black",
         linewidths=0.6,
     )
-    if len(shades) <= _MOST_IN_LEGEND:
+    if len(shades) <= _MAX_IN_LEGEND:
         side_legend(ax, list(map(plain, evaluation.classes)), shades)
     else:
         for k in np.unique(truth):
             ax.text(
-                *np.median(places[truth == k], axis=0),
+                *np.median(coordinates[truth == k], axis=0),
                 plain(evaluation.classes[k]),
                 fontsize=7,
                 va="bottom",
@@ -136,9 +177,26 @@ def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None
     Returns
     -------
     matplotlib.axes.Axes
+
+    Raises
+    ------
+    InputError
+        Unless both good and defective items were scored.
+
+    Examples
+    --------
+    >>> import covdesc
+    >>> from matplotlib.figure import Figure
+    >>> from skimage import data
+    >>> photographs = data.brick(), data.grass()
+    >>> tiles = [p[:48, x : x + 48] for p in photographs for x in range(0, 480, 96)]
+    >>> scores = covdesc.evaluate(covdesc.Dataset.of(tiles, ["brick"] * 5 + ["grass"] * 5))
+    >>> ax = covdesc.plot.tradeoff(scores, good="brick", ax=Figure().add_subplot())
+    >>> ax.get_xlabel()
+    'False rejects: brick that fails'
     """
-    ax, curve = or_new(ax), evaluation.tradeoff(good)
-    ax.step(curve.false_rejects, curve.misses, where="post", color=INK)
+    ax, curve = axes_or_new(ax), evaluation.tradeoff(good)
+    ax.step(curve.false_rejects, curve.misses, where="post", color=LINE_COLOUR)
     if str(evaluation.good) == str(curve.good) and evaluation.missed and evaluation.false_rejects:
         missed, rejected = evaluation.missed.rate, evaluation.false_rejects.rate
         label = f"The model's threshold:\n{missed:.1%} missed, {rejected:.1%} rejected"

@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator
 
 
 class NonTabularEstimator(BaseEstimator):  # type: ignore[misc]
-    """Takes matrices or media, not a table of numbers."""
+    """An estimator whose input is matrices or media, not a two-dimensional table."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -18,10 +18,11 @@ from covdesc.stages._base import NonTabularEstimator
 
 
 class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
-    """Cluster SPD matrices by k-means.
+    r"""Cluster SPD matrices by k-means.
 
-    No cluster is left empty, and a seed gives one result on any number of threads. Under "stein"
-    with ``init="random"`` this is Algorithm 1 of Faraki et al.
+    It minimises :math:`\sum_i \min_k \delta^2(X_i, C_k)` over the centres :math:`C_k`. No cluster
+    is left empty, and a seed gives the same result on any number of threads. Under "stein" with
+    ``init="random"`` this is Algorithm 1 of Faraki et al.
 
     Parameters
     ----------
@@ -30,11 +31,11 @@ class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: i
     metric : str, default "stein"
         As for `covdesc.spd.distance`.
     max_iter : int, default 10
-        The most iterations.
+        The maximum number of iterations.
     init : {"k-means++", "random"}, default "k-means++"
         How the first centres are chosen.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
     random_state : int or None, default 0
         The seed of all sampling.
 
@@ -125,6 +126,11 @@ class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: i
         Returns
         -------
         ndarray of shape (n, n_clusters)
+
+        Raises
+        ------
+        MatrixError
+            If a matrix is not finite, symmetric and positive definite.
         """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
@@ -141,9 +147,32 @@ class SPDKMeans(ClusterMixin, TransformerMixin, NonTabularEstimator):  # type: i
         Returns
         -------
         ndarray of shape (n,)
+
+        Raises
+        ------
+        MatrixError
+            If a matrix is not finite, symmetric and positive definite.
         """
         return np.asarray(np.argmin(self.transform(X), axis=1))
 
     def score(self, X: ArrayLike, y: object = None) -> float:
-        """Minus the sum of squared distances to the nearest centres."""
+        """Compute minus the inertia: the sum of squared distances to the nearest centres.
+
+        Parameters
+        ----------
+        X : array_like of shape (n, d, d)
+            SPD matrices.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        float
+            Higher is better.
+
+        Raises
+        ------
+        MatrixError
+            If a matrix is not finite, symmetric and positive definite.
+        """
         return -float(np.sum(np.min(self.transform(X), axis=1) ** 2))

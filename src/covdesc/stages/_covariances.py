@@ -30,7 +30,7 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
     settings : dict, optional
         Changes to the recipe's settings.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
 
     Examples
     --------
@@ -56,7 +56,24 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
         return tags
 
     def fit(self, X: Iterable[Any], y: object = None) -> Self:
-        """Check the recipe and its settings, and return this transformer."""
+        """Check the recipe and its settings. Nothing is learnt.
+
+        Parameters
+        ----------
+        X : iterable
+            Ignored.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+
+        Raises
+        ------
+        InputError
+            If the recipe or a setting is invalid.
+        """
         make_recipe(self.recipe, self.settings)
         return self
 
@@ -91,7 +108,12 @@ class Covariances(TransformerMixin, NonTabularEstimator):  # type: ignore[misc]
         -------
         list of ndarray of shape (n_regions, 4)
             Each row is x, y, width and height, in the picture's own pixels. For a clip, they are
-            in its frames as reduced.
+            in pixels of the downscaled frames.
+
+        Raises
+        ------
+        MediaError
+            At the first item that cannot be read.
 
         Examples
         --------

@@ -54,7 +54,7 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         self.random_state = random_state
 
     def fit(self, X: Sequence[ArrayLike], y: object = None) -> Self:
-        """Learn the codebook from an equal share of each set.
+        """Learn the codebook from an equal number of matrices sampled from each set.
 
         Parameters
         ----------
@@ -95,6 +95,11 @@ class _CodebookEstimator(TransformerMixin, NonTabularEstimator):  # type: ignore
         -------
         ndarray of shape (n, n_features)
             Rows of unit length, in float32.
+
+        Raises
+        ------
+        InputError
+            If a set is empty, or its matrices are not SPD or differ in size from the codewords.
         """
         check_is_fitted(self)
         with limit_threads(self.n_jobs), serial_blas:
@@ -121,13 +126,13 @@ class EVLAD(_CodebookEstimator):
     metric : str, optional
         The metric of k-means and of the assignment to codewords.
     samples : int, default 20000
-        The most matrices that the codebook learns from.
+        The maximum number of matrices that the codebook learns from.
     rounds : int, default 10
         Iterations of k-means.
     start : {"random", "k-means++"}, default "random"
-        How k-means starts.
+        The initialisation of k-means.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
     random_state : int or None, default 0
         The seed of all sampling.
 
@@ -164,13 +169,13 @@ class LogEuclideanVLAD(_CodebookEstimator):
     metric : str, optional
         The metric of k-means and of the assignment to codewords.
     samples : int, default 20000
-        The most matrices that the codebook learns from.
+        The maximum number of matrices that the codebook learns from.
     rounds : int, default 10
         Iterations of k-means.
     start : {"random", "k-means++"}, default "random"
-        How k-means starts.
+        The initialisation of k-means.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
     random_state : int or None, default 0
         The seed of all sampling.
 
@@ -207,13 +212,13 @@ class IntrinsicVLAD(_CodebookEstimator):
     metric : str, optional
         The metric of k-means and of the assignment to codewords.
     samples : int, default 20000
-        The most matrices that the codebook learns from.
+        The maximum number of matrices that the codebook learns from.
     rounds : int, default 10
         Iterations of k-means.
     start : {"random", "k-means++"}, default "random"
-        How k-means starts.
+        The initialisation of k-means.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
     random_state : int or None, default 0
         The seed of all sampling.
 
@@ -250,13 +255,13 @@ class BagOfWords(_CodebookEstimator):
     metric : str, optional
         The metric of k-means and of the assignment to codewords.
     samples : int, default 20000
-        The most matrices that the codebook learns from.
+        The maximum number of matrices that the codebook learns from.
     rounds : int, default 10
         Iterations of k-means.
     start : {"random", "k-means++"}, default "random"
-        How k-means starts.
+        The initialisation of k-means.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
     random_state : int or None, default 0
         The seed of all sampling.
 

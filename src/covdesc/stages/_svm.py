@@ -27,7 +27,8 @@ from covdesc.spd.packed import Matrices, vectorised
 class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A support vector machine that tunes itself and gives calibrated probabilities.
 
-    Classes weigh equally. Past 5,000 items, it fits kernel ridge regression on 2,500 landmarks.
+    Classes are weighted equally. Past 5,000 items, it fits kernel ridge regression on 2,500
+    landmarks instead.
 
     Parameters
     ----------
@@ -36,15 +37,16 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     C, gamma : float, optional
         The cost of a margin error, and the kernel's scale. By default, cross-validated.
     degree : int, default 3
-        Of the kernel "poly".
+        The degree of the kernel "poly".
     scaling : {"none", "minmax", "standard", "soft"}, default "none"
         How each feature is scaled. "soft" divides it by the root of its standard deviation.
     pairwise : bool, optional
-        One against one, instead of one against the rest. By default, for short linear problems.
+        Whether to train one-vs-one instead of one-vs-rest. By default, only for a linear kernel on
+        short vectors.
     inner_folds : int, default 5
-        The folds that choose `C` and `gamma`, and calibrate.
+        The number of cross-validation folds that choose `C` and `gamma`, and calibrate.
     n_jobs : int, optional
-        The most threads to use.
+        The maximum number of threads.
     random_state : int or None, default 0
         The seed of all sampling.
 
@@ -114,6 +116,11 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         self
+
+        Raises
+        ------
+        InputError
+            If a parameter is invalid, the lengths differ, or there is only one class.
         """
         head = make_stage(Svm, self.get_params())
         labels = validate_data(self, y=y)
@@ -146,6 +153,11 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n, n_classes)
+
+        Raises
+        ------
+        ValueError
+            If `X` does not have the shape of the training items.
         """
         check_is_fitted(self)
         with limit_threads(self.n_jobs):
@@ -163,6 +175,11 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray of shape (n,)
+
+        Raises
+        ------
+        ValueError
+            If `X` does not have the shape of the training items.
         """
         best = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[best])

@@ -20,19 +20,19 @@ class Channels:
     dim: int
     margin: int = 1
     """The radius of the features' filters, in pixels."""
-    rim: float = 0.0
-    """The share of a window on each side to leave out as likely background."""
+    border: float = 0.0
+    """The fraction of a window to leave out on each side, since it is likely background."""
     floor: float = 1e-6
-    """Added to every variance. Differences below it count for little."""
+    """The regulariser that is added to every variance. Smaller differences count for little."""
     embedded_means: int = 0
-    """How many of the first channels also count by their means."""
+    """The number of leading channels whose means are embedded in the covariance matrix."""
 
     def of(self, picture: Floats, rows: slice = slice(None)) -> Floats:
-        """The features of some rows of an RGB picture."""
+        """The feature map of some rows of an RGB picture."""
         return next(self.features.feature_maps(picture)).dense(rows)
 
     def strips(self, scene: Floats, tallest: int, stride: int) -> Iterator[tuple[int, Floats]]:
-        """The first row and the features of strips that overlap so that each window lies in one."""
+        """The top row and feature map of strips that overlap, so that each window lies in one."""
         step = max(_STRIP_PIXELS // scene.shape[1], tallest // 2, 1)
         step += -step % stride
         if step + 2 * tallest > len(scene):  # Two strips would save no memory.
@@ -41,13 +41,14 @@ class Channels:
             yield top, self.of(scene, slice(top, top + step + tallest))
 
     def stack(self, moments: Floats) -> Stack:
+        """The regularised covariances of regions, from their moments."""
         rows, embeds = moments.reshape(-1, moments.shape[-1]), self.embedded_means > 0
         packed = covariances(rows, self.dim, 0, self.floor, embeds, self.embedded_means)
         return Stack.of_packed(packed, self.dim + embeds)
 
 
 CHANNELS = {
-    "robust": Channels(Robust(), 11, margin=4, rim=0.1, floor=1e-3, embedded_means=9),
+    "robust": Channels(Robust(), 11, margin=4, border=0.1, floor=1e-3, embedded_means=9),
     "tuzel": Channels(Tuzel(), 9),
     "tsai": Channels(Basic(), 7),
 }

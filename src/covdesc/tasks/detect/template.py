@@ -11,7 +11,7 @@ from covdesc.regions.cells import box_moments
 from covdesc.spd.packed import METRICS, Factors, Stack, factors
 from covdesc.tasks.detect.channels import Channels
 
-LEAST_SIDE = 4
+MIN_SIDE = 4
 _AIRM, _STEIN = METRICS["airm"], METRICS["stein"]
 _REGIONS_OF_QUARTERS = np.array(
     [[1, 1, 1, 1], [1, 1, 0, 0], [0, 0, 1, 1], [1, 0, 1, 0], [0, 1, 0, 1]], float
@@ -20,17 +20,17 @@ _REGIONS_OF_QUARTERS = np.array(
 
 
 class ScaledTemplate:
-    """Places are the (x, y) of a window's corner.
+    """The covariances of a template at one scale. Positions are the (x, y) of top-left corners.
 
-    A rim of every window is left out, because the template's channels there depend on what lay
-    around it, which is unknown. So an exact copy is at distance 0.
+    The border of every window is left out, because the template's features there depend on its
+    unknown surroundings. So an exact copy is at distance 0.
     """
 
     def __init__(self, picture: Floats, scale: float, channels: Channels) -> None:
         scaled = rescale(picture, scale)
         self.channels, (self.height, self.width) = channels, scaled.shape[:2]
-        margin = min(channels.margin, (min(self.height, self.width) - LEAST_SIDE) // 4)
-        x, y = (max(margin, round(side * channels.rim)) for side in (self.width, self.height))
+        margin = min(channels.margin, (min(self.height, self.width) - MIN_SIDE) // 4)
+        x, y = (max(margin, round(side * channels.border)) for side in (self.width, self.height))
         self.inner = (x, y, self.width - 2 * x, self.height - 2 * y)
         self._regions = self._five_regions(channels.of(scaled), np.zeros((1, 2), np.intp))
 
@@ -38,36 +38,43 @@ class ScaledTemplate:
     def _factors(self) -> Factors:
         return factors(self._regions)
 
-    def _five_regions(self, values: Floats, places: Ints) -> Stack:
+    def _five_regions(self, feature_map: Floats, positions: Ints) -> Stack:
         x, y, width, height = self.inner
         columns = (x, width // 2), (x + width // 2, width - width // 2)
         rows = (y, height // 2), (y + height // 2, height - height // 2)
         quarters = np.array([(left, top, w, h) for top, h in rows for left, w in columns])
-        boxes = quarters + np.pad(places, [(0, 0), (0, 2)])[:, None]
-        moments = box_moments(values, self.channels.dim, boxes.reshape(-1, 4))
-        return self.channels.stack(_REGIONS_OF_QUARTERS @ moments.reshape(len(places), 4, -1))
+        boxes = quarters + np.pad(positions, [(0, 0), (0, 2)])[:, None]
+        moments = box_moments(feature_map, self.channels.dim, boxes.reshape(-1, 4))
+        return self.channels.stack(_REGIONS_OF_QUARTERS @ moments.reshape(len(positions), 4, -1))
 
     def _distances(self, windows: Stack, regions: Ints) -> Floats:
         rows = np.arange(len(windows))
         return np.sqrt(_AIRM.paired(_AIRM.prepare(windows), rows, self._factors, regions))
 
     def distances(self, windows: Stack) -> Floats:
-        """The root of the summed squared logarithms of the generalised eigenvalues."""
+        """The affine-invariant distance from the whole template to each window.
+
+        It is the root of the summed squared logarithms of the generalised eigenvalues.
+        """
         return self._distances(windows, np.zeros(len(windows), np.intp))
 
     def lower_bounds(self, windows: Stack) -> Floats:
-        """Of `distances`: log cosh(l / 2) <= l^2 / 8 for each logarithm l."""
+        """Lower bounds on `distances`, from the cheaper Stein divergence.
+
+        They hold since log cosh(l / 2) <= l^2 / 8 for the logarithm l of each generalised
+        eigenvalue.
+        """
         rows = np.arange(len(windows))
         divergences = _STEIN.squares(windows, rows, self._regions, np.zeros_like(rows))
         return np.asarray(np.sqrt(8 * np.maximum(divergences - 1e-9, 0)))
 
-    def distances_at(self, values: Floats, places: Ints, five_regions: bool) -> Floats:
-        """Over the whole window, or Tuzel's: the mean over five regions without the worst."""
+    def distances_at(self, feature_map: Floats, positions: Ints, five_regions: bool) -> Floats:
+        """Distances of whole windows, or Tuzel's mean over the best four of five regions."""
 
         def measure(part: slice) -> Floats:
-            regions = self._five_regions(values, places[part])
+            regions = self._five_regions(feature_map, positions[part])
             each = self._distances(regions, np.arange(len(regions)) % 5).reshape(-1, 5)
             return np.asarray(np.sort(each)[:, :4].mean(axis=1) if five_regions else each[:, 0])
 
         length = max(8, (1 << 20) // (self.width * self.height))
-        return np.concatenate([[], *imap(measure, spans(len(places), length))])
+        return np.concatenate([[], *imap(measure, spans(len(positions), length))])
