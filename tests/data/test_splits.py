@@ -8,9 +8,8 @@ from scipy.sparse.csgraph import connected_components
 from skimage import data
 
 import covdesc
-from covdesc.data.groups import merged
 from covdesc.data.index import index_dataset
-from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
+from covdesc.data.splits import NEVER_HELD_OUT, assign_folds, merged
 from covdesc.io.pictures import Pictures
 from tests import samples
 

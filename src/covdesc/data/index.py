@@ -14,11 +14,10 @@ from covdesc._runtime.progress import log, track
 from covdesc._stage import cache_key_of
 from covdesc._types import Array, Ints
 from covdesc._words import counted, some_of
-from covdesc.data.duplicates import merge_near_duplicates
-from covdesc.data.groups import merged, numbered, pairs_within
+from covdesc.data.duplicates import Signatures, merge_near_duplicates
 from covdesc.data.items import Dataset, Item
 from covdesc.data.labels import group_names
-from covdesc.data.signatures import Signatures
+from covdesc.data.splits import merged, numbered, pairs_within
 from covdesc.io.reader import ItemInfo, Reader
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from covdesc._stage import stored
 from covdesc._types import Array, Arrays
+from covdesc.data.duplicates import Signatures
 from covdesc.data.index import DatasetIndex
-from covdesc.data.signatures import Signatures
 
 
 def _keys_of(names: Array) -> Array:

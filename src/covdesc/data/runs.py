@@ -15,7 +15,7 @@ import numpy as np
 from covdesc._runtime.pool import imap, serial_blas, spans
 from covdesc._types import Floats, Ints
 from covdesc.data.duplicates import MAX_CLASS_FRACTION
-from covdesc.data.groups import merged
+from covdesc.data.splits import merged
 
 _MAX_LINK_RATIO = 0.75
 """The longest link, as a fraction of the distance to the nearest item of another class."""
