@@ -11,7 +11,7 @@ from tests import samples
 
 
 @pytest.fixture(autouse=True)
-def _remarks(caplog):
+def _log_info(caplog):
     caplog.set_level(logging.INFO, "covdesc")
 
 
@@ -63,7 +63,7 @@ def test_train_and_test_are_not_classes(tmp_path, run):
 
 
 @pytest.mark.parametrize("name", ["{}.png", "{}_mask.png", "masks/{}.png"])
-def test_masks_are_passed_over_and_counted(tmp_path, caplog, name):
+def test_masks_are_skipped_and_counted(tmp_path, caplog, name):
     for path in list(samples.write_surfaces(tmp_path, 2, suffix=".jpg").rglob("*.jpg")):
         (mask := path.parent / name.format(path.stem)).parent.mkdir(exist_ok=True)
         Image.fromarray(np.tri(48, 56, dtype=np.uint8) * 255).save(mask)
@@ -101,3 +101,14 @@ def test_folders_without_classes_say_what_to_do(folder, tmp_path):
         read_dataset(tmp_path)
     with pytest.raises(CovdescError, match=r"takes clips, but .*png"):
         read_dataset(folder, kind="clip")
+
+
+def test_a_photograph_is_kept_even_if_it_is_named_as_a_mask(tmp_path):
+    tiles, labels = samples.photographs(2)
+    for label, (first, second) in zip(labels[::2], np.reshape(tiles, (3, 2, 96, 96)), strict=True):
+        (tmp_path / label).mkdir()
+        Image.fromarray(first).save(tmp_path / label / "a.png")
+        Image.fromarray(second).save(tmp_path / label / "a_map.png")
+        Image.fromarray(first > np.median(first)).save(tmp_path / label / "a_mask.png")
+    names = [item.source.name for item in read_dataset(tmp_path).items]
+    assert names == ["a.png", "a_map.png"] * 3

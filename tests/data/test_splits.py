@@ -1,6 +1,7 @@
 import io
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -91,3 +92,18 @@ def test_one_shape_in_two_colours_is_no_duplicate():
     red = data.coffee()[::4, ::4] / 255
     groups = groups_of([red, red**1.15, red[..., ::-1]], [0, 0, 1])
     assert groups[0] == groups[1] != groups[2]
+
+
+@pytest.mark.parametrize("side", [48, 96])
+def test_different_tiles_of_one_photograph_are_not_duplicates(side):
+    tiles, labels = samples.photographs(25, side=side)
+    assert len(set(groups_of(tiles, labels))) == len(tiles)
+
+
+def test_rotated_and_mirrored_photographs_are_grouped():
+    tiles, labels = samples.photographs(3)
+    copies = [np.rot90(tile.T if i % 2 else tile, i // 2 + 1) for i, tile in enumerate(tiles)]
+    copies = [(copy * 0.8).astype(np.uint8) for copy in copies]
+    originals, copied = groups_of(tiles + copies, np.tile(labels, 2)).reshape(2, -1)
+    assert originals.tolist() == copied.tolist()
+    assert len(set(originals)) == len(tiles)

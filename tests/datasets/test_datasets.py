@@ -13,7 +13,7 @@ from covdesc.datasets._archives import ARCHIVES, Archive
 from tests import samples
 
 
-def project(root, names):
+def touch_files(root, names):
     for name in names:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
@@ -39,7 +39,9 @@ def test_the_sets_at_hand_follow_their_protocols(real_data):
 
 def test_kth_tips2a_leaves_each_sample_out(tmp_path):
     public = datasets.kth_tips2a(
-        project(tmp_path, [f"K/{c}/sample_{s}/{s}.png" for c in ("cork", "wool") for s in "abcd"])
+        touch_files(
+            tmp_path, [f"K/{c}/sample_{s}/{s}.png" for c in ("cork", "wool") for s in "abcd"]
+        )
     )
     assert [names_in(public, testing) for _, testing in public.splits] == [
         [f"{s}.png"] * 2 for s in "abcd"
@@ -47,7 +49,7 @@ def test_kth_tips2a_leaves_each_sample_out(tmp_path):
 
 
 def test_views_are_ordered_by_angle_and_masks_left_out(tmp_path):
-    project(
+    touch_files(
         tmp_path, [f"obj{n}__{angle}.png" for n in (1, 2, 10) for angle in (0, 5, 100, 180, 355)]
     )
     public = datasets.coil100(tmp_path, classes=2)
@@ -61,7 +63,7 @@ def test_views_are_ordered_by_angle_and_masks_left_out(tmp_path):
         for n in (1, 2)
         for v in ("000-000", "045-090", "090-022")
     ]
-    project(tmp_path, [f"{view}{ending}" for view in views for ending in (".png", "-map.png")])
+    touch_files(tmp_path, [f"{view}{ending}" for view in views for ending in (".png", "-map.png")])
     public = datasets.eth80(tmp_path)
     assert {name[-11:] for name in names_in(public, public.splits[0][1])} == {"090-022.png"}
     assert sizes(datasets.eth80(tmp_path, protocol="objects")) == [(6, 6)] * 2
@@ -82,7 +84,7 @@ def test_sets_known_only_by_their_layout_run(tmp_path):
 
 @pytest.mark.parametrize("form", ["zip", "gztar"])
 def test_downloads_are_checked(tmp_path, monkeypatch, form):
-    source = project(
+    source = touch_files(
         tmp_path / "source", [f"image/{c}/{i}.jpg" for c in ("foliage", "glass") for i in "ab"]
     )
     archive = tmp_path / shutil.make_archive(tmp_path / "FMD", form, source)

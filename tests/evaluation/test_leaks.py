@@ -20,20 +20,20 @@ SPECIMENS = [
 ]
 
 
-def shots(count, each, turned=False):
-    """Noisy exposures of so many specimens, with arbitrary labels, and the specimen of each."""
+def shots(count, each, rotated=False):
+    """Noisy exposures of `count` specimens, their arbitrary labels, and the specimen of each."""
     rng, specimens = np.random.default_rng(0), np.repeat(np.arange(count), each)
     pictures = [
         (SPECIMENS[n] * rng.uniform(0.9, 1.05) + rng.normal(0, 2, (96, 128, 3))).clip(0, 255)
         for n in specimens
     ]
-    if turned:
+    if rotated:
         pictures = [np.rot90(p[:: 1 - i % 2 * 2], i // 2) for i, p in enumerate(pictures)]
     return [p.astype(np.uint8) for p in pictures], rng.permutation(count)[specimens] % 2, specimens
 
 
 @pytest.mark.parametrize(
-    ("each", "turned", "grouping"),
+    ("each", "rotated", "grouping"),
     [
         (3, False, "none"),
         (3, False, "all"),
@@ -42,15 +42,15 @@ def shots(count, each, turned=False):
         (60, False, "none"),
     ],
 )
-def test_no_fold_parts_the_shots_of_a_specimen(each, turned, grouping):
-    pictures, labels, specimens = shots(12 if each > 3 else 24, each, turned)
+def test_no_fold_separates_the_shots_of_a_specimen(each, rotated, grouping):
+    pictures, labels, specimens = shots(12 if each > 3 else 24, each, rotated)
     groups = {"none": None, "all": specimens, "one": ["A"] + [""] * (len(labels) - 1)}[grouping]
     scores = evaluate(Dataset.of(pictures, labels, groups), recipe="object")
     assert all(len(set(folds)) == 1 for folds in scores.folds.reshape(-1, each))
     assert (scores.accuracy < 0.75, scores.cautions) == (True, ())
 
 
-def test_the_same_pictures_would_flatter_if_they_were_split():
+def test_the_same_pictures_would_inflate_the_score_if_they_were_split():
     pictures, labels, _ = shots(24, 3)
     assert evaluate(Dataset.of(pictures, labels, np.arange(72))).accuracy > 0.9
 

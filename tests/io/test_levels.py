@@ -9,9 +9,11 @@ import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from skimage import data
 
 import covdesc
 from covdesc import MediaError
+from covdesc.io.levels import bits_in_use, is_stretched_from_8_bits
 from covdesc.io.pictures import Pictures
 from tests import samples
 
@@ -147,3 +149,27 @@ def test_a_dark_template_is_read_at_the_gain_of_its_scene():
     scene[60:] *= 4
     (match,) = covdesc.detect(scene[8:40, 10:42], scene, top=1, scales=[1])
     assert match.distance < 1e-3
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_the_depth_of_photographs_is_found_despite_stuck_pixels(bits):
+    tiles, labels = samples.photographs(2)
+    # Flip the low bit, or the 16-bit picture would be an 8-bit one that was stretched.
+    deep = [at_depth(tile, bits) ^ 1 for tile in tiles]
+    for picture in deep:
+        picture[5, 7:10] = 65535
+    reader = covdesc.Classifier("object").fit(deep, labels).model_.recipe.reader
+    assert reader.bits == bits
+    assert_allclose(reader.read(deep[0])[6:, :, 0], tiles[0][6:] / 255, atol=2e-3)
+
+
+def test_a_few_stars_decide_the_depth_of_a_dark_photograph():
+    sky = at_depth(data.hubble_deep_field()[:300, :300] // 2, 12)
+    assert bits_in_use(sky // 4 * 3) == (10, 12)
+
+
+@pytest.mark.parametrize("name", ["brick", "moon", "coffee", "hubble_deep_field"])
+def test_only_a_photograph_that_was_stretched_from_8_bits_is_read_so(name):
+    photograph = np.atleast_3d(getattr(data, name)())
+    assert is_stretched_from_8_bits(photograph.astype(np.uint16) * 257)
+    assert not any(is_stretched_from_8_bits(at_depth(photograph, bits)) for bits in (10, 12, 14))
