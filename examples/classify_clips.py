@@ -15,7 +15,7 @@ gravel = data.gravel()
 
 
 def clip(top, speeds):
-    """Frames of a conveyor belt that moves so many pixels from each to the next."""
+    """Frames of a conveyor belt that moves `speeds[i]` pixels at frame i."""
     return np.array([gravel[top : top + 48, x : x + 48] for x in np.cumsum(speeds)])
 
 

@@ -2,7 +2,7 @@
 Cross-validate a recipe
 =======================
 
-Every tile is scored by a model that never saw it. These tiles are tiny, so a few are mistaken.
+Every tile is scored by a model that never saw it. These tiles are tiny, so a few are misclassified.
 """
 
 import matplotlib.pyplot as plt

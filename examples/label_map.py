@@ -2,7 +2,7 @@
 Label each pixel
 ================
 
-A model that learnt from whole tiles says which surface is where in a mixed picture.
+A model that learnt from whole tiles segments a mixed picture into a label map.
 """
 
 import numpy as np

@@ -27,9 +27,9 @@ def recording(label):
 search = GridSearchCV(make_pipeline(EVLAD(), CalibratedSVM()), {"evlad__codewords": [1, 4]})
 search.fit([recording(label) for label in labels], labels)
 vectors = search.best_estimator_[0].transform([recording(label) for label in labels])
-places = PCA(2).fit_transform(vectors)
+components = PCA(2).fit_transform(vectors)
 for label, name in enumerate(["Independent channels", "Two coupled channels"]):
-    plt.scatter(*places[labels == label].T, label=name)
+    plt.scatter(*components[labels == label].T, label=name)
 plt.legend(title="Principal components of new recordings")
 
 print(search.best_params_, search.score([recording(label) for label in labels], labels))
