@@ -42,7 +42,7 @@ class CalibratedSVM(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         How each feature is scaled. "soft" divides it by the root of its standard deviation.
     pairwise : bool, optional
         Whether to train one-vs-one instead of one-vs-rest. By default, only for a linear kernel on
-        short vectors.
+        low-dimensional vectors.
     inner_folds : int, default 5
         The number of cross-validation folds that choose `C` and `gamma`, and calibrate.
     n_jobs : int, optional
