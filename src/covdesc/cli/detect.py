@@ -21,9 +21,7 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
     try:
         return None if text is None else [float(part) for part in text.replace(",", " ").split()]
     except ValueError as error:
-        raise BadParameter(
-            f"{text!r} is not a comma-separated list of numbers", param_hint=option
-        ) from error
+        raise BadParameter(f"{text!r} is not numbers between commas", param_hint=option) from error
 
 
 def _figure(
