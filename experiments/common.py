@@ -22,7 +22,28 @@ def magnetic_tile(folder):
     )
 
 
+def per_class(labels, count, seed):
+    """The rows of a random draw of at most `count` items of each class."""
+    rng = np.random.default_rng(seed)
+    rows = [rng.permutation(np.flatnonzero(labels == label))[:count] for label in np.unique(labels)]
+    return np.sort(np.concatenate(rows))
+
+
+def drawn(folder, training, testing=None):
+    """Five draws from a folder of classes. Each is tested on the rest, or on some of the rest."""
+    data, splits = read_dataset(folder), []
+    for seed in range(1, 6):
+        rest = np.setdiff1d(np.arange(len(data)), own := per_class(data.labels, training, seed))
+        splits.append((own, rest[per_class(data.labels[rest], testing, seed)]))
+    used = np.unique(np.concatenate([rows for split in splits for rows in split]))
+    splits = [tuple(np.searchsorted(used, rows) for rows in split) for split in splits]
+    return datasets.PublicSet(data[used], splits)
+
+
 SETS = {
+    "eurosat": partial(drawn, training=50, testing=200),
+    "dtd-10": partial(drawn, training=40),
+    "usptex": partial(drawn, training=3),
     "magnetic-tile": magnetic_tile,
     "eth-80": datasets.eth80,
     "coil-100": datasets.coil100,

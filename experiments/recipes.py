@@ -8,13 +8,15 @@ import tempfile
 
 from covdesc._runtime.resources import Resources
 from covdesc.data.index import index_dataset
+from covdesc.encoding.descriptors import Part
 from covdesc.extraction.catalogue import PRESETS
 from covdesc.extraction.describing import learn_describer
 from covdesc.extraction.recipe import make_recipe
 from experiments import baselines
 from experiments.common import available, print_row, spread
 
-SETS = ("fmd", "kth-tips2-a", "kth-tips-grey", "magnetic-tile")
+SETS = ("fmd", "kth-tips2-a", "kth-tips-grey", "magnetic-tile", "eurosat", "dtd-10", "usptex")
+SUMMARY = Part("summary", branch="pretrained")
 
 
 def deep_and_its_probe(public, balanced, settings):
@@ -25,7 +27,7 @@ def deep_and_its_probe(public, balanced, settings):
         found = learn_describer(recipe, index_dataset(training, recipe.reader), 0).all(
             public.data.items
         )
-    summaries = found.values[:, dict(zip(found.parts, found.columns(), strict=True))["summary"]]
+    summaries = found.values[:, dict(zip(found.parts, found.columns(), strict=True))[SUMMARY]]
     return {
         "deep": ours,
         "linear probe": baselines.scores(

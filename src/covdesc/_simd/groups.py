@@ -23,15 +23,16 @@ def group_pointer(_: Any, source: Any, group: Any) -> Any:
 
 
 @intrinsic
-def _transposed(_: Any, square: Any) -> Any:
-    """Transpose WIDTH values by swapping the off-diagonal blocks of ever larger squares."""
+def transposed_rows(_: Any, square: Any) -> Any:
+    """Transpose a tuple of rows by swapping the off-diagonal blocks of ever larger squares."""
+    side = square.count
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         rows = cgutils.unpack_tuple(builder, args[0])
-        for block in 1, 2, 4:
-            low = [k + WIDTH - block if k & block else k for k in range(WIDTH)]
-            high = [k + WIDTH if k & block else k + block for k in range(WIDTH)]
-            for i in (i for i in range(WIDTH) if not i & block):
+        for block in (1 << bit for bit in range(side.bit_length() - 1)):
+            low = [k + side - block if k & block else k for k in range(side)]
+            high = [k + side if k & block else k + block for k in range(side)]
+            for i in (i for i in range(side) if not i & block):
                 a, b = rows[i], rows[i + block]
                 rows[i], rows[i + block] = shuffle(builder, a, b, low), shuffle(builder, a, b, high)
         return context.make_tuple(builder, square, rows)
@@ -58,7 +59,7 @@ def _write_transposed(square: tuple[Lanes, ...], to: Pointer) -> None:
     if width_of(to) == 1:
         pointer(to, WIDTH)[0] = square[0]
     else:
-        to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7] = _transposed(square)
+        to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7] = transposed_rows(square)
 
 
 @helper
@@ -121,6 +122,6 @@ def deinterleave(group: Pointer, length: int, rows: tuple[Pointer, ...]) -> None
         if width_of(group) == 1:
             pointer(rows[0] + at, WIDTH)[0] = pointer(group + at, WIDTH)[0]
             continue
-        square = _transposed(split(pointer(group + at, _SQUARE)[0], WIDTH))
+        square = transposed_rows(split(pointer(group + at, _SQUARE)[0], WIDTH))
         for k in range(WIDTH - 1, -1, -1):
             pointer(rows[k] + at, WIDTH)[0] = square[k]

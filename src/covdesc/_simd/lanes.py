@@ -148,7 +148,7 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 
 @intrinsic
 def join(_: Any, parts: Any) -> Any:
-    """A tuple of 2, 4 or 8 values side by side in one."""
+    """A tuple of 2, 4, 8 or 16 values side by side in one."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = cgutils.unpack_tuple(builder, args[0])
@@ -237,6 +237,17 @@ def picked(_: Any, value: Any, first: Any, step: Any, times: Any) -> Any:
         return shuffle(builder, args[0], args[0], order)
 
     return LanesType(value.dtype, len(order))(value, first, step, times), emit
+
+
+@intrinsic
+def exchanged(_: Any, value: Any, distance: Any) -> Any:
+    """Each lane swapped with the one at a `distance`, a power of 2, as in a butterfly."""
+    order = [k ^ distance.literal_value for k in range(value.width)]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return shuffle(builder, args[0], args[0], order)
+
+    return value(value, distance), emit
 
 
 @intrinsic

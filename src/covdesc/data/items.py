@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -32,6 +33,14 @@ class Item:
     def fault(self, error: InputError) -> MediaError:
         """Prefix an error's message with this item's name."""
         return MediaError(f"{self.name}{' ' if isinstance(error, MediaError) else ': '}{error}")
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        """Turn bad input inside the block into a `MediaError` that names this item."""
+        try:
+            yield
+        except InputError as error:
+            raise self.fault(error) from error
 
 
 def item_at(path: Path) -> Item:

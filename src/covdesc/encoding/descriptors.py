@@ -19,6 +19,8 @@ class View(StrEnum):
     """The mean over rotations and mirrorings."""
     ANISOTROPY = "anisotropy"
     """The standard deviation over them, which is rotation-invariant too."""
+    POLARITY = "polarity"
+    """The share of that deviation which a half turn reverses, if it is split off."""
     UPRIGHT = "upright"
     """The mean over mirrorings alone, which keeps the direction."""
 
@@ -60,6 +62,11 @@ class Descriptors:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def mean(self) -> Self:
+        """One row for all."""
+        contrast = None if self.contrast is None else self.contrast.mean(keepdims=True)
+        return type(self)(self.values.mean(axis=0, keepdims=True), self.parts, contrast)
 
     def columns(self) -> Iterator[slice]:
         stops = np.cumsum(list(self.parts.values())).tolist()

@@ -1,7 +1,7 @@
 """Every kind of stage, and the recipes that combine them. Model files resolve names only here."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from covdesc._stage import Stage
 from covdesc.encoding.bag_of_words import BagOfWords
@@ -10,6 +10,7 @@ from covdesc.encoding.logarithms import Logarithms
 from covdesc.encoding.matrices import Matrices
 from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
 from covdesc.features.appearance import Appearance
+from covdesc.features.augmentation import Change
 from covdesc.features.basic import Basic
 from covdesc.features.gabor import Gabor
 from covdesc.features.given import Given
@@ -111,7 +112,15 @@ _LOGS = {
     "kernel": "rbf",
     "scaling": "soft",
 }
-_TEXTURE = _LOGS | {"reader": "pictures", "features": "texture", "mean_weight": 0.3, "floor": 1e-5}
+_TEXTURE = _LOGS | {
+    "reader": "pictures",
+    "max_side": None,
+    "scale": None,
+    "features": "texture",
+    "mean_weight": 0.3,
+    "floor": 1e-5,
+    "ignore": get_args(Change),
+}
 _DEEP = _TEXTURE | {"features": "pretrained,texture"}
 _CHANNELS = _LOGS | {"reader": "cubes", "features": "given", "mean_weight": 1, "floor": 1e-6}
 

@@ -1,15 +1,15 @@
 """From items to descriptors: the unit of work for threads, the cache and the cluster."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import tee
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from covdesc._errors import InputError, MediaError
+from covdesc._errors import MediaError
 from covdesc._runtime.cache import cached, digest_of_arrays
 from covdesc._runtime.cluster import spread
 from covdesc._runtime.memory import check_fits
@@ -46,10 +46,29 @@ class Describer:
     def cache_key(self) -> str | None:
         return self.recipe.cache_key(f"descriptor {digest_of_arrays(self.learnt)}")
 
+    def limited_to(self, parts: Collection[Part]) -> Self:
+        """A describer that computes as little as it can beyond these parts."""
+        branches = {
+            kind: features.limited_to({part.name for part in parts if part.branch == kind})
+            for kind, features in self.recipe.branches.items()
+        }
+        return replace(self, recipe=replace(self.recipe, branches=branches))
+
     def of_media(self, media: Any) -> Descriptors:
         """The descriptor of what the reader returned."""
         with serial_blas:
             return _as_descriptor(_encode(self.recipe, [self.coder], media)[0])
+
+    def of_variant(self, item: Item, name: str, read: Callable[[], Any]) -> Descriptors:
+        """The descriptor of something that `read` makes of an item, cached under a `name`.
+
+        The item as the reader returns it has the empty name.
+        """
+        key = self.cache_key and self.cache_key + name
+        with item.named_in_errors(), serial_blas:
+            return _as_descriptor(
+                cached(key, lambda: _encode(self.recipe, [self.coder], read())[0], item.source)
+            )
 
     def __call__(self, item: Item) -> Descriptors | MediaError:
         try:
@@ -73,10 +92,8 @@ class Describer:
 
 
 def _stacks_of(recipe: Recipe, item: Item) -> Iterator[Stack]:
-    try:
+    with item.named_in_errors():
         yield from (batch.stack for batch in recipe.all_covariances(item.source))
-    except InputError as error:
-        raise item.fault(error) from error
 
 
 def learn_describer(recipe: Recipe, data: DatasetIndex, seed: int) -> Describer:
@@ -121,21 +138,24 @@ def _describe_by_all(describers: Sequence[Describer], item: Item) -> list[Descri
     def describe(i: int) -> Descriptors:
         return _as_descriptor(cached(describers[i].cache_key, lambda: shared()[i], item.source))
 
-    try:
-        with serial_blas:
-            return list(map(describe, range(len(coders))))
-    except InputError as error:
-        raise item.fault(error) from error
+    with item.named_in_errors(), serial_blas:
+        return list(map(describe, range(len(coders))))
 
 
 def extract_to_stores(
-    describers: Sequence[Describer], items: Sequence[Item], check: Callable[[int], None]
+    describers: Sequence[Describer],
+    items: Sequence[Item],
+    check: Callable[[int], None],
+    describe: Callable[[Item], list[Descriptors]] | None = None,
 ) -> list[DescriptorStore]:
-    """A store for each describer, from one pass. `check` gets the bytes of one descriptor."""
+    """A store for each describer, from one pass. `check` gets the bytes of one descriptor.
+
+    `describe` takes the place of calling each describer.
+    """
     spills = [SpooledRows(len(describers)) for _ in describers]
     parts: list[dict[Part, int]] = [{} for _ in describers]
     contrast = np.empty(len(items))
-    described = spread(partial(_describe_by_all, describers), items)
+    described = spread(describe or partial(_describe_by_all, describers), items)
     title = f"Describing {describers[0].recipe.reader.kind}s"
     for row, found in enumerate(track(described, title, len(items))):
         if not row:

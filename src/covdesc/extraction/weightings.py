@@ -12,26 +12,31 @@ def _branch(name: str, weight: float, shares: Weighting) -> Weighting:
     return {part._replace(branch=name): weight * share / total for part, share in shares.items()}
 
 
-_INVARIANT, _ANISOTROPY = Part("all", View.INVARIANT), Part("all", View.ANISOTROPY)
-_UPRIGHT, _SUMMARY = Part("all", View.UPRIGHT), Part("summary")
+_ANISOTROPY, _POLARITY = Part("neighbours", View.ANISOTROPY), Part("neighbours", View.POLARITY)
+_UPRIGHT, _SUMMARY = Part("neighbours", View.UPRIGHT), Part("summary")
+_SECOND, _PEAKS = Part("second-layer"), Part("peaks")
+_UPRIGHT_OUTLIERS = Part("outliers", View.UPRIGHT)
+_STRUCTURE: Weighting = {
+    Part("neighbours", View.INVARIANT): 0.55,
+    _ANISOTROPY: 0.2,
+    _POLARITY: 0.08,
+    _SECOND: 0.3,
+}
+_NETWORK = _branch("pretrained", 0.55, {_SUMMARY: 7, Part("last"): 3, Part("inner"): 1})
 
 WEIGHTINGS: dict[str, Weighting] = {
-    "any angle": _branch("pretrained", 0.55, {_SUMMARY: 7, Part("last"): 3, Part("inner"): 1})
-    | _branch(
-        "texture",
-        0.45,
-        {_INVARIANT: 0.55, _ANISOTROPY: 0.25, _UPRIGHT: 0.1, Part("outliers", View.INVARIANT): 0.1},
-    ),
-    "one angle": _branch("texture", 1, {_UPRIGHT: 0.8, _ANISOTROPY: 0.2}),
+    "any angle": _NETWORK | _branch("texture", 0.45, _STRUCTURE),
+    "colour": _NETWORK | _branch("texture", 0.45, _STRUCTURE | {Part("colour"): 0.5}),
+    "outliers": _NETWORK
+    | _branch("texture", 0.45, _STRUCTURE | {Part("outliers", View.INVARIANT): 0.15, _PEAKS: 0.05}),
+    "one angle": _branch("texture", 1, {_UPRIGHT: 0.8, _ANISOTROPY: 0.14, _POLARITY: 0.06}),
     "content": _branch(
         "pretrained", 1, {_SUMMARY: 0.35, Part("mean"): 0.2, Part("last"): 0.3, Part("inner"): 0.15}
     ),
     "defects": _branch("pretrained", 0.4, {_SUMMARY: 1})
-    | _branch(
-        "texture", 0.6, {_UPRIGHT: 0.5, Part("outliers", View.UPRIGHT): 0.35, Part("peaks"): 0.15}
-    ),
+    | _branch("texture", 0.6, {_UPRIGHT: 0.5, _SECOND: 0.3, _UPRIGHT_OUTLIERS: 0.35, _PEAKS: 0.15}),
 }
-"""The preferred one first. A branch that none of them names has equal parts."""
+"""A branch that none of them names has equal parts."""
 
 
 def _applied(table: Weighting, parts: Collection[Part]) -> Weighting:
@@ -48,11 +53,12 @@ def _applied(table: Weighting, parts: Collection[Part]) -> Weighting:
     return {part: weight / sum(weights.values()) for part, weight in weights.items()}
 
 
-def weightings_for(parts: Collection[Part]) -> list[Weighting]:
+def weightings_for(parts: Collection[Part], preferred: str = "any angle") -> list[Weighting]:
     """The weightings that use a descriptor's first branch, or else the first that uses any."""
+    ranked = [WEIGHTINGS[name] for name in sorted(WEIGHTINGS, key=lambda name: name != preferred)]
     branches = list(dict.fromkeys(part.branch for part in parts))
     for branch in branches:
-        tables = [t for t in WEIGHTINGS.values() if any(p.branch == branch for p in t)]
+        tables = [t for t in ranked if any(p.branch == branch for p in t)]
         if tables:
             return [weighting for table in tables if (weighting := _applied(table, parts))]
     return []

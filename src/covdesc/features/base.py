@@ -1,6 +1,6 @@
 """Feature maps, and the stage that makes them."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
@@ -40,6 +40,15 @@ class SampleGrid:
         x, y = (self.origin[k] - (padded[1 - k] - picture[1 - k]) / 2 for k in range(2))
         return type(self)((x, y), self.stride)
 
+    def coarsened(self, factor: int) -> Self:
+        """The grid whose cells each join `factor` x `factor` of these."""
+        return type(self)(self.origin, (self.stride[0] * factor, self.stride[1] * factor))
+
+    def subsampled(self, step: int) -> Self:
+        """The grid of every `step`-th sample, from the first."""
+        x, y = (self.origin[k] - self.stride[k] * (step - 1) / 2 for k in range(2))
+        return type(self)((x, y), self.stride).coarsened(step)
+
     def in_pixels(self, boxes: Ints) -> Floats:
         """Boxes of (x, y, width, height), converted from samples."""
         return np.asarray(boxes * np.tile(self.stride, 2) + (*self.origin, 0, 0))
@@ -54,6 +63,8 @@ class Pooling:
     symmetry: Symmetry | None = None
     vectors: Arrays = field(default_factory=dict)
     """Named vectors that go into the descriptor as they are."""
+    arithmetic: bool = False
+    """If so, the pool's covariances are averaged before the logarithm, which is then taken once."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +128,10 @@ class Features(Stage, frozen=True):
 
     def resolve(self, typical_side: float) -> Self:
         """This stage, with its automatic settings chosen for pictures of about this side."""
+        return self
+
+    def limited_to(self, names: Collection[str]) -> Self:
+        """This stage without those pools that it can skip and that are not named."""
         return self
 
     def check_weights(self) -> None:

@@ -4,12 +4,17 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
+from covdesc.features.filters import blurred
 from covdesc.io.pictures import LUMA
 
 OPPONENTS = np.array([LUMA, [1, -1, 0], [0.5, 0.5, -1]], np.float32)
 """Luma, red against green and yellow against blue, from R, G and B."""
+SHADOW = 0.1
+"""Added to an intensity before its logarithm, so that noise in shadows stays small."""
+_BAND_SIGMAS, _ROOT_OFFSET = (1.0, 2.5), 1e-4
 
 
 @kernel
@@ -35,7 +40,7 @@ def planes(picture: Floats, mixtures: Floats, rows: slice, margin: int) -> Float
     The memory just after the planes may be read too, so that kernels need no ragged last step.
     """
     shape = len(mixtures), rows.stop - rows.start + 2 * margin, picture.shape[1] + 2 * margin
-    room = np.empty(shape[0] * shape[1] * shape[2] + FLOATS, np.float32)
+    room = aligned((shape[0] * shape[1] * shape[2] + FLOATS,), np.float32)
     room[-FLOATS:] = 0
     out = room[:-FLOATS].reshape(shape)
     _mix(picture, rows.start - margin, mixtures, out)
@@ -44,3 +49,11 @@ def planes(picture: Floats, mixtures: Floats, rows: slice, margin: int) -> Float
 
 def intensity(picture: Floats, margin: int = 0) -> Floats:
     return np.asarray(planes(picture, OPPONENTS[:1], slice(0, len(picture)), margin)[0])
+
+
+def colour_bands(picture: Floats, gains: Floats) -> Floats:
+    """15 channels: log opponent colours, two band-passes of them, and their rooted magnitudes."""
+    logs = np.log(np.maximum(picture, 0) + np.float32(SHADOW)) @ (OPPONENTS.T * gains)
+    fine, coarse = (blurred(logs, sigma) for sigma in _BAND_SIGMAS)
+    bands = np.dstack([logs - fine, fine - coarse])
+    return np.dstack([logs, bands, np.sqrt(abs(bands) + np.float32(_ROOT_OFFSET))])

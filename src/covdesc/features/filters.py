@@ -79,11 +79,11 @@ def gaussian(sigma: float) -> Floats:
     return np.asarray(taps / taps.sum(), np.float32)
 
 
-def blurred(plane: Floats, sigma: float) -> Floats:
-    """A 2-D array at its own size, as if it were mirrored beyond its edges."""
+def blurred(values: Floats, sigma: float) -> Floats:
+    """A Gaussian blur over the first two axes, as if the array were mirrored beyond its edges."""
     taps = gaussian(sigma)
-    padded = np.pad(plane, len(taps) // 2, "symmetric")
-    return correlate(correlate(padded, taps, 0), taps, 1)
+    margins = [(len(taps) // 2,) * 2] * 2 + [(0, 0)] * (values.ndim - 2)
+    return correlate(correlate(np.pad(values, margins, "symmetric"), taps, 0), taps, 1)
 
 
 def differences(padded: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -1,7 +1,12 @@
 """Sixteen rectified, steered Gaussian derivatives of the log intensity, pooled onto a grid.
 
-The first 8 are slopes towards each multiple of 45 degrees. Then come dark lines at 4 angles, and
-bright ones. So a turn by 45 degrees or a mirroring only permutes them.
+The first 8 are first derivatives towards each multiple of 45 degrees. Then come second derivatives
+for dark lines at 4 angles, and for bright ones. So a rotation by 45 degrees or a mirroring only
+permutes them.
+
+Since max(s, 0) = (|s| + s) / 2 and pooling is linear, only 8 magnitudes and the 5 derivatives are
+pooled. With the 2 colour gradients, that makes 15 planes, which the kernel takes in columns of 16
+pixels so that all it holds stays in the first-level cache.
 """
 
 import math
@@ -12,12 +17,12 @@ import numpy as np
 
 from covdesc._runtime.pool import for_each, spans
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.lanes import FLOATS, filled
-from covdesc._simd.memory import aligned
+from covdesc._simd.groups import transposed_rows
+from covdesc._simd.lanes import FLOATS, Lanes, filled, join, split
+from covdesc._simd.memory import aligned, zeros
 from covdesc._simd.pointers import Pointer, pointer
-from covdesc._types import Floats, Ints
-from covdesc.features.colour import OPPONENTS, planes
-from covdesc.features.filters import correlate_line
+from covdesc._types import Floats
+from covdesc.features.colour import OPPONENTS, SHADOW, planes
 
 COUNT = 16
 FAMILIES = (8, 4, 4)
@@ -25,14 +30,13 @@ FAMILIES = (8, 4, 4)
 
 _SIGMA, _RADIUS = 0.55, 2
 _POOLING = 1.3
-_SHADOW = 0.1
-_STRIP_PIXELS = 1 << 17
-_ORDERS = np.array([(0, 0, 1), (0, 1, 0), (0, 0, 2), (0, 1, 1), (0, 2, 0)])
-_ORDERS = np.vstack([_ORDERS, [(plane, y, 1 - y) for plane in (1, 2) for y in (0, 1)]])
-"""Plane and orders in y and x: Ix, Iy, Ixx, Ixy, Iyy, and the slopes of both opponent colours."""
+_STRIP_PIXELS = 100_000
+_FILTERED_ROWS, _PLANE_ROWS, _POOLED_COLUMNS = 8, 16, 32
+"""The lengths of the kernel's ring buffers: powers of 2 that hold the longest filter."""
+_HALF, _TILE = 8 * FLOATS, 16 * FLOATS
+_ROOT_HALF = math.sqrt(0.5)
 
 
-@cache
 def _derivative_taps() -> Floats:
     """Orders 0 to 2, each exact on polynomials and scaled by sigma to its order."""
     t = np.arange(-_RADIUS, _RADIUS + 1)
@@ -43,7 +47,6 @@ def _derivative_taps() -> Floats:
     return np.array(taps, np.float32)
 
 
-@cache
 def _steering() -> Floats:
     """The 16 channels as mixtures of Ix, Iy, Ixx, Ixy and Iyy."""
     c, s = np.cos(np.arange(8) * np.pi / 4), np.sin(np.arange(8) * np.pi / 4)
@@ -51,6 +54,9 @@ def _steering() -> Floats:
     mixtures = np.zeros((5, COUNT), np.float32)
     mixtures[:2, :8], mixtures[2:, 8:12], mixtures[2:, 12:] = (c, s), lines, -lines
     return mixtures
+
+
+_TAPS, _STEERING = _derivative_taps(), _steering()
 
 
 @cache
@@ -62,85 +68,144 @@ def _pooling_taps(stride: int) -> Floats:
 
 
 @helper
-def _respond(lines: Floats, width: int, steering: Floats, edges: Pointer, colours: Pointer) -> None:
-    """From a row of each derivative to each pixel's 16 responses and 2 gradient strengths."""
-    mixtures, down = pointer(steering, FLOATS), lines.shape[1]
-    a, b, c, d, e = mixtures[0], mixtures[1], mixtures[2], mixtures[3], mixtures[4]
-    for x in range(width):
-        at = pointer(lines, 1) + x
-        response = a * at[0] + b * at[down] + c * at[2 * down] + d * at[3 * down] + e * at[4 * down]
-        edges[x] = max(response, 0.0)
-    for k in range(2):
-        dx, dy = pointer(lines[5 + 2 * k], 1), pointer(lines[6 + 2 * k], 1)
-        for x in range(width):
-            pointer(colours, 1)[2 * x + k] = np.sqrt(dx[x] * dx[x] + dy[x] * dy[x])
+def _derivatives(a: Lanes, b: Lanes, c: Lanes, d: Lanes, e: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Orders 0 to 2 at the middle of five neighbours. The compiler drops those that go unused."""
+    outer, inner = a + e, b + d
+    return (
+        outer * _TAPS[0, 0] + inner * _TAPS[0, 1] + c * _TAPS[0, 2],
+        (e - a) * _TAPS[1, 4] + (d - b) * _TAPS[1, 3],
+        outer * _TAPS[2, 0] + inner * _TAPS[2, 1] + c * _TAPS[2, 2],
+    )
 
 
 @helper
-def _pool(
-    line: Pointer, row: int, taps: Floats, stride: int, out: Pointer, shape: tuple[int, ...]
-) -> None:
-    """Add a row, pooled along its length, to each row of `out` whose taps reach it."""
-    first, stop = max(0, (row - len(taps)) // stride + 1), min(shape[0], row // stride + 1)
-    for x in range(shape[1] if first < stop else 0):
-        even, odd = filled(line, 0.0), line[x * stride] * taps[0] * (len(taps) & 1)
-        for t in range(len(taps) & 1, len(taps), 2):
-            even += line[x * stride + t] * taps[t]
-            odd += line[x * stride + t + 1] * taps[t + 1]
-        for y in range(first, stop):
-            out[y * shape[1] + x] += (even + odd) * taps[row - y * stride]
+def _along_x(at: Pointer) -> tuple[Lanes, Lanes, Lanes]:
+    a, b, c = pointer(at, FLOATS)[0], pointer(at + 1, FLOATS)[0], pointer(at + 2, FLOATS)[0]
+    return _derivatives(a, b, c, pointer(at + 3, FLOATS)[0], pointer(at + 4, FLOATS)[0])
+
+
+@helper
+def _along_y(rows: tuple[Pointer, ...], k: int) -> tuple[Lanes, Lanes, Lanes]:
+    return _derivatives(rows[0][k], rows[1][k], rows[2][k], rows[3][k], rows[4][k])
+
+
+@helper
+def _filtered_row(filtered: Pointer, y: int) -> Pointer:
+    return filtered + 8 * (y & _FILTERED_ROWS - 1)
+
+
+@helper
+def _write_planes(filtered: Pointer, top: int, out: Pointer) -> None:
+    """From five rows that are filtered along x, to one row of each of the 15 planes."""
+    rows = (
+        _filtered_row(filtered, top),
+        _filtered_row(filtered, top + 1),
+        _filtered_row(filtered, top + 2),
+        _filtered_row(filtered, top + 3),
+        _filtered_row(filtered, top + 4),
+    )
+    (_, y, yy), (x, xy, _), (xx, _, _) = _along_y(rows, 0), _along_y(rows, 1), _along_y(rows, 2)
+    out[0], out[1] = abs(x), abs(x + y) * _ROOT_HALF
+    out[2], out[3] = abs(y), abs(y - x) * _ROOT_HALF
+    out[4], out[5] = abs(xx + xx), abs(xx + yy + xy * 2.0)
+    out[6], out[7] = abs(yy + yy), abs(xx + yy - xy * 2.0)
+    out[8], out[9], out[10], out[11], out[12] = x, y, xx, xy, yy
+    for k in range(2):
+        down, across = _along_y(rows, 3 + 2 * k)[1], _along_y(rows, 4 + 2 * k)[0]
+        out[14 + k] = math.sqrt(down * down + across * across)
+
+
+@helper
+def _pool_along_y(rows: Pointer, top: int, taps: Floats, out: Pointer) -> None:
+    """Pool each plane, and transpose so that each of the 16 pixels has its planes together."""
+    for half in range(2):
+        sums = filled(pointer(rows, _HALF), 0.0)
+        for t in range(len(taps)):
+            sums += pointer(rows, _HALF)[2 * (top + t & _PLANE_ROWS - 1) + half] * taps[t]
+        pointer(out, _HALF)[half] = sums
+    tile = pointer(out, _TILE)
+    tile[0] = join(transposed_rows(split(tile[0], FLOATS)))
+
+
+@helper
+def _pool_along_x(columns: Pointer, left: int, taps: Floats) -> Lanes:
+    sums = filled(columns, 0.0)
+    for t in range(len(taps)):
+        sums += columns[left + t & _POOLED_COLUMNS - 1] * taps[t]
+    return sums
+
+
+@helper
+def _rectified(pooled: Lanes, steering: Pointer) -> Lanes:
+    (slopes, lines, _, _), each = split(pooled, 4), split(pooled, FLOATS)
+    signed = steering[0] * each[8] + steering[1] * each[9] + steering[2] * each[10]
+    signed += steering[3] * each[11] + steering[4] * each[12]
+    return max((join((slopes, slopes, lines, lines)) + signed) * 0.5, 0.0)
 
 
 @kernel
 def _pool_responses(
     source: Floats,
-    offsets: Ints,
-    derivatives: Floats,
     steering: Floats,
-    poolings: tuple[tuple[int, int, Floats, Floats, Floats], ...],
-    lines: Floats,
+    poolings: tuple[tuple[int, int, Floats, Floats, Floats, Floats], ...],
     room: Floats,
 ) -> None:
-    """A row at a time. A pooling is its stride, the margin it skips, its taps and its outputs."""
-    width, blurred = source.shape[2] - 2 * _RADIUS, pointer(lines[-1], 1)
-    edges = pointer(room, FLOATS)
-    colours = pointer(edges + width, 2)
-    for y in range(source.shape[1] - 2 * _RADIUS):
-        for k in range(len(_ORDERS)):
-            plane, down, across = _ORDERS[k, 0], _ORDERS[k, 1], _ORDERS[k, 2]
-            row = pointer(source[plane, y], 1)
-            correlate_line(row, offsets[0], derivatives[down], source.shape[2], blurred)
-            correlate_line(blurred, offsets[1], derivatives[across], width, pointer(lines[k], 1))
-        _respond(lines, width, steering, edges, colours)
-        for stride, skip, taps, responses, gradients in poolings:
-            shape = responses.shape
-            _pool(edges + skip, y - skip, taps, stride, pointer(responses, FLOATS), shape)
-            _pool(colours + skip, y - skip, taps, stride, pointer(gradients, 2), shape)
+    """Each pooling is log2(stride), the margin that it skips, its taps, a buffer and 2 outputs."""
+    height, length = source.shape[1:]
+    filtered = pointer(room, FLOATS)
+    rows = filtered + 8 * _FILTERED_ROWS
+    for left in range(0, length - 2 * _RADIUS, FLOATS):
+        for y in range(height):
+            at, to = pointer(source, 1) + (y * length + left), _filtered_row(filtered, y)
+            to[0], to[1], to[2] = _along_x(at)
+            to[3], to[4], _ = _along_x(at + height * length)
+            to[5], to[6], _ = _along_x(at + 2 * height * length)
+            row = y - 2 * _RADIUS
+            if row < 0:
+                continue
+            _write_planes(filtered, row, rows + FLOATS * (row & _PLANE_ROWS - 1))
+            for shift, skip, taps, buffer, responses, gradients in poolings:
+                reach = skip + len(taps) - 1
+                sample = (row - reach) >> shift
+                if sample << shift != row - reach or not 0 <= sample < len(responses):
+                    continue
+                columns, width = (
+                    pointer(buffer, FLOATS) + sample * _POOLED_COLUMNS,
+                    gradients.shape[1],
+                )
+                _pool_along_y(rows, row + 1 - len(taps), taps, columns + (left & FLOATS))
+                first, stop = -(reach - left >> shift), -(reach - left - FLOATS >> shift)
+                for x in range(max(0, first), min(width, stop)):
+                    pooled, n = (
+                        _pool_along_x(columns, skip + (x << shift), taps),
+                        sample * width + x,
+                    )
+                    pointer(responses, FLOATS)[n] = _rectified(pooled, pointer(steering, FLOATS))
+                    pointer(gradients, 2)[n] = split(pooled, 8)[7]
 
 
 def pooled_responses(picture: Floats, strides: tuple[int, ...]) -> list[tuple[Floats, Floats]]:
-    """For each stride, the 16 responses and the 2 opponent colours' gradient strengths.
+    """For each stride, the 16 responses and the 2 opponent colours' gradient magnitudes.
 
-    Strides descend and divide the first.
+    Strides descend, and are 4, 2 or 1.
     """
     (height, width, _), widest = picture.shape, strides[0]
     margin = (len(_pooling_taps(widest)) + widest) // 2
     shapes = [(-(-height // stride), -(-width // stride)) for stride in strides]
-    outs = [(np.zeros((*s, COUNT), np.float32), np.zeros((*s, 2), np.float32)) for s in shapes]
+    outs = [(aligned((*s, COUNT), np.float32), aligned((*s, 2), np.float32)) for s in shapes]
 
     def pooling(rows: slice, stride: int, out: tuple[Floats, Floats]) -> Any:
         taps, part = _pooling_taps(stride), slice(rows.start // stride, -(-rows.stop // stride))
-        return stride, margin - (len(taps) - stride) // 2, taps, out[0][part], out[1][part]
+        buffer = aligned((part.stop - part.start, _POOLED_COLUMNS, FLOATS), np.float32)
+        skip = margin - (len(taps) - stride) // 2
+        return stride.bit_length() - 1, skip, taps, buffer, out[0][part], out[1][part]
 
     def fill(rows: slice) -> None:
         source = planes(picture, OPPONENTS, rows, margin + _RADIUS)
-        np.log(np.maximum(source[0], 0, out=source[0]) + np.float32(_SHADOW), out=source[0])
-        length = source.shape[2]
-        offsets = np.outer((length, 1), np.arange(2 * _RADIUS + 1))
-        poolings = tuple(map(partial(pooling, rows), strides, outs))
-        lines = np.empty((len(_ORDERS) + 1, length), np.float32)
-        room = aligned((length, COUNT + 2), np.float32)
-        _pool_responses(source, offsets, _derivative_taps(), _steering(), poolings, lines, room)
+        source[0] += np.float32(SHADOW)
+        np.log(np.maximum(source[0], np.float32(SHADOW), out=source[0]), out=source[0])
+        room = zeros((8 * _FILTERED_ROWS + FLOATS * _PLANE_ROWS, FLOATS), np.float32)
+        _pool_responses(source, _STEERING, tuple(map(partial(pooling, rows), strides, outs)), room)
 
     for_each(fill, spans(height, widest * max(16, _STRIP_PIXELS // (widest * width))))
     return outs

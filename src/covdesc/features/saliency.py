@@ -9,6 +9,7 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import largest, split
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
 from covdesc.features.oriented import COUNT
@@ -27,10 +28,13 @@ def _edge_taper(shape: tuple[int, ...]) -> Floats:
 def outlier_weights(strengths: Floats) -> Floats:
     """Weights of mean 1 that grow with the fourth power of the Mahalanobis distance."""
     samples = strengths.reshape(-1, strengths.shape[-1])
-    samples = samples - np.einsum("nc->c", samples) / len(samples)
-    spread = (samples.T @ samples).astype(np.float64) / len(samples)
+    centred = np.subtract(
+        samples, np.einsum("nc->c", samples) / len(samples), out=aligned(samples.shape, np.float32)
+    )
+    spread = (centred.T @ centred).astype(np.float64) / len(samples)
     spread += (0.01 * np.trace(spread) / len(spread) + 1e-8) * np.eye(len(spread))
-    white = samples @ np.linalg.inv(np.linalg.cholesky(spread)).T.astype(np.float32)
+    whitener = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(spread)).T, np.float32)
+    white = np.matmul(centred, whitener, out=aligned(samples.shape, np.float32))
     squares = np.einsum("nc,nc->n", white, white).reshape(strengths.shape[:2]) + np.float32(1e-3)
     weights = (squares * _edge_taper(strengths.shape)) ** 2
     return np.asarray(weights / weights.mean())

@@ -1,4 +1,4 @@
-"""How turning or mirroring a picture permutes its channels."""
+"""How rotating or mirroring a picture permutes its channels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,17 +11,18 @@ from covdesc.spd.packed import slots
 Channel = tuple[object, tuple[tuple[int, int], ...]]
 """A kind, and each angle that it has as (eighths of a turn, period in eighths)."""
 
-_ALL_MOVES = [(sign, turn) for sign in (1, -1) for turn in range(8)]
+_ALL_MOVES = [(sign, turn + half) for sign in (1, -1) for turn in range(4) for half in (0, 4)]
+"""The dihedral group of order 16, in pairs that differ by a half turn."""
 _UPRIGHT_MOVES = [(sign, turn) for sign in (1, -1) for turn in (0, 4)]
 
 
 @dataclass(frozen=True)
 class Orbits:
-    """Entries of a packed matrix that a group of moves exchanges: a column for each set of them."""
+    """Entries of a packed matrix that a symmetry group exchanges: a row for each orbit."""
 
     slots: Ints
     scales: Floats
-    """Each stands for several entries, and these keep its share of the matrix's norm."""
+    """An orbit's mean stands for several entries, and these keep its share of the matrix's norm."""
 
 
 class Symmetry:
@@ -42,7 +43,8 @@ class Symmetry:
         rows, columns = (np.array(moved)[:, i] for i in np.tril_indices(dim))
         members = slots(dim)[rows * dim + columns]
         _, firsts, counts = np.unique(members.min(axis=0), return_index=True, return_counts=True)
-        return Orbits(members[:, firsts], np.sqrt(counts * (2 - (rows == columns)[0, firsts])))
+        scales = np.sqrt(counts * (2 - (rows == columns)[0, firsts]))
+        return Orbits(np.ascontiguousarray(members[:, firsts].T), scales)
 
     def orbits(self, dim: int, upright: bool) -> Orbits:
         """Under all 16 moves, or only under mirrorings that keep the axes where they are."""

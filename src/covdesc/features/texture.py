@@ -1,14 +1,18 @@
 """Channels for surfaces: oriented responses at three sizes, their neighbours, and colour.
 
-Responses are divided by their local total, whose logarithm is a channel of its own, and rooted.
-The finest also appear as they are at the 8 neighbouring samples, so that a covariance records
-which structures lie beside which. There is a map at full size and one at half size, and a map
-weighted towards the samples that stand out, which an average over the picture would hide.
+In the first layer, responses are divided by their local total, whose logarithm is a channel of its
+own, and square-rooted. It is computed at full size and at half size, and four pools draw on it:
+
+- "neighbours" adds the finest responses at the ring of 8 neighbouring samples, so that a
+  covariance records which structures lie beside which.
+- "second-layer" has local means and deviations of its rotation-invariant channels.
+- "colour" has bands of the opponent colours.
+- "outliers" weights the samples that stand out, which an average over the picture would hide.
 """
 
 import math
-from collections.abc import Iterator
-from typing import Annotated, ClassVar, Self
+from collections.abc import Collection, Iterator, Mapping
+from typing import Annotated, ClassVar, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,16 +21,20 @@ from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import total
 from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import load_first, pointer
-from covdesc._stage import setting
+from covdesc._stage import Migration, adding, setting
 from covdesc._types import Floats
 from covdesc.features.base import FeatureMap, Features, LazyRows, Pooling, SampleGrid
-from covdesc.features.colour import OPPONENTS
+from covdesc.features.colour import OPPONENTS, colour_bands
 from covdesc.features.oriented import COUNT, FAMILIES, pooled_responses
 from covdesc.features.saliency import blob_peaks, outlier_weights
+from covdesc.features.second_layer import CHANNELS, second_layer
 from covdesc.features.symmetry import Channel, Symmetry
 from covdesc.io.resizing import mirror_padded, resize
 
+Pool: TypeAlias = Literal["neighbours", "second-layer", "colour", "outliers"]
+
 _SIZES = 3
+_BAND_GAIN = 3.0
 _AMPLE_SIDE, _SIDE_STEP = 192, 32
 _RING = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 _FAINT, _LEVEL, _ROOT_OFFSET = 0.01, 0.05, 1e-5
@@ -66,11 +74,13 @@ def _write_own(
 
 
 @kernel
-def _write_with_ring(own: Floats, top: int, out: Floats) -> None:
+def _write_with_ring(own: Floats, top: int, step: int, out: Floats) -> None:
+    """For every `step`-th sample along both axes, from row `top` of that thinned grid."""
     height, width, count = own.shape
-    for y in range(top, top + len(out)):
-        for x in range(width):
-            source, sample = pointer(own[y, x], COUNT), pointer(out[y - top, x], 1)
+    for row in range(len(out)):
+        for column in range(out.shape[1]):
+            y, x = (top + row) * step, column * step
+            source, sample = pointer(own[y, x], COUNT), pointer(out[row, column], 1)
             for k in range(0, count, COUNT):
                 pointer(sample + k, COUNT)[0] = load_first(source + k // COUNT, count - k)
             for k in range(len(_RING)):
@@ -80,20 +90,36 @@ def _write_with_ring(own: Floats, top: int, out: Floats) -> None:
 
 
 class Texture(Features, frozen=True):
-    """188 channels on a grid of 4 pixels."""
+    """Up to 188 channels on a grid of 4 pixels."""
 
     mixes_sizes: ClassVar[bool] = True
+    version: ClassVar[int] = 2
+    migrations: ClassVar[Mapping[int, Migration]] = {
+        1: adding(pools=("neighbours", "outliers"), max_samples=0, arithmetic_mean=False)
+    }
 
     colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
     least_side: (
         Annotated[int, setting("smaller pictures are mirrored out to this square's area", 0, 1024)]
         | None
     ) = None
+    pools: Annotated[
+        tuple[Pool, ...], setting("the covariances to compute; training drops unused ones", count=4)
+    ] = get_args(Pool)
+    max_samples: Annotated[
+        int, setting("the pool neighbours is subsampled to this many; 0 keeps all", 0)
+    ] = 6000
+    arithmetic_mean: Annotated[
+        bool, setting("average the two scales' covariances, not their logarithms")
+    ] = True
 
     def resolve(self, typical_side: float) -> Self:
         """In steps, so that the folds of one set seldom differ, and can share their descriptors."""
         side = min(_AMPLE_SIDE, int(typical_side) // _SIDE_STEP * _SIDE_STEP)
         return replace(self, least_side=side) if self.least_side is None else self
+
+    def limited_to(self, names: Collection[str]) -> Self:
+        return replace(self, pools=tuple(p for p in self.pools if p in names) or self.pools[:1])
 
     def _own_channels(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
         out = aligned((*picture.shape[:2], len(_OWN)), np.float32)
@@ -101,8 +127,22 @@ class Texture(Features, frozen=True):
         _write_own(tuple(levels), picture, OPPONENTS * gains, np.float32(self.colour_gain), out)
         return out
 
+    def _with_ring(self, own: Floats, grid: SampleGrid) -> FeatureMap:
+        step = math.ceil(math.sqrt(own[..., 0].size / self.max_samples)) if self.max_samples else 1
+        height, width, _ = own[::step, ::step].shape
+        rows = LazyRows(
+            lambda rows, out: _write_with_ring(own, rows.start, step, out),
+            (height, width, len(_ALL)),
+        )
+        pooling = Pooling("neighbours", _SYMMETRY, arithmetic=self.arithmetic_mean)
+        return FeatureMap(rows, len(_ALL), height, grid.subsampled(step), pooling)
+
+    def _second_layer(self, own: Floats, grid: SampleGrid) -> FeatureMap:
+        layer, pooling = second_layer(own), Pooling("second-layer", arithmetic=self.arithmetic_mean)
+        return FeatureMap([layer], CHANNELS, len(layer), grid.coarsened(2), pooling)
+
     def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
-        # A covariance of too few samples has too small eigenvalues, so it would tell of the size.
+        # A covariance of too few samples has too small eigenvalues, which would reveal the size.
         side = self.least_side or 0
         pictures = [mirror_padded(media, *(min(side, side**2 // n) for n in media.shape[1::-1]))]
         for _ in range(_SIZES):
@@ -111,21 +151,29 @@ class Texture(Features, frozen=True):
             )
         strides = (4,), (4, 2), (2, 1), (1,)
         (a,), (b_coarse, b), (c_coarse, c), (d,) = map(pooled_responses, pictures, strides)
-        own = self._own_channels([a, b, c], pictures[2])
-        coarse = self._own_channels([b_coarse, c_coarse, d], pictures[3])
-        fine_grid, coarse_grid = (
-            SampleGrid.covering(level.shape, pictures[0].shape).unpadded(
+        fine = self._own_channels([a, b, c], pictures[2])
+        layers = fine, self._own_channels([b_coarse, c_coarse, d], pictures[3])
+        grids = [
+            SampleGrid.covering(layer.shape, pictures[0].shape).unpadded(
                 pictures[0].shape, media.shape
             )
-            for level in (own, coarse)
-        )
-        yield _with_ring(own, fine_grid)
-        yield _with_ring(coarse, coarse_grid)
-        strengths = np.sqrt(np.concatenate([a[0], b[0], c[0]], axis=2) + np.float32(_ROOT_OFFSET))
-        yield _outlier_weighted(own, strengths, fine_grid)
+            for layer in layers
+        ]
+        if "neighbours" in self.pools:
+            yield from map(self._with_ring, layers, grids)
+        if "second-layer" in self.pools:
+            yield from map(self._second_layer, layers, grids)
+        if "colour" in self.pools:
+            gains = np.array([1, self.colour_gain / 0.3, self.colour_gain / 0.3], np.float32)
+            bands = colour_bands(pictures[2], gains) * np.float32(_BAND_GAIN)
+            yield FeatureMap([bands], bands.shape[2], len(bands), grids[0], Pooling("colour"))
+        if "outliers" in self.pools:
+            yield _outlier_weighted(fine, [a[0], b[0], c[0]], grids[0])
 
 
-def _outlier_weighted(own: Floats, strengths: Floats, grid: SampleGrid) -> FeatureMap:
+def _outlier_weighted(own: Floats, responses: list[Floats], grid: SampleGrid) -> FeatureMap:
+    strengths = np.concatenate(responses, 2, aligned((*own.shape[:2], _SIZES * COUNT), np.float32))
+    np.sqrt(np.add(strengths, np.float32(_ROOT_OFFSET), out=strengths), out=strengths)
     (height, width, dim), roots = own.shape, np.sqrt(outlier_weights(strengths))[..., None]
 
     def write(rows: slice, out: Floats) -> None:
@@ -135,11 +183,3 @@ def _outlier_weighted(own: Floats, strengths: Floats, grid: SampleGrid) -> Featu
     pooling = Pooling("outliers", _OWN_SYMMETRY, {"peaks": blob_peaks(strengths)})
     rows = LazyRows(write, (height, width, dim + 1))
     return FeatureMap(rows, dim, height, grid, pooling, weighted=True)
-
-
-def _with_ring(own: Floats, grid: SampleGrid) -> FeatureMap:
-    height, width, _ = own.shape
-    rows = LazyRows(
-        lambda rows, out: _write_with_ring(own, rows.start, out), (height, width, len(_ALL))
-    )
-    return FeatureMap(rows, len(_ALL), height, grid, Pooling(symmetry=_SYMMETRY))

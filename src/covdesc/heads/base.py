@@ -1,18 +1,28 @@
 """What every classification head takes and gives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass
 from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from covdesc._stage import Stage
-from covdesc._types import Arrays, Floats, Ints
-from covdesc.encoding.descriptors import Descriptors, Weighting
+from covdesc._types import Array, Arrays, Floats, Ints
+from covdesc.encoding.descriptors import Descriptors, Part, Weighting
 from covdesc.encoding.encoder import Encoder
 from covdesc.encoding.store import DescriptorStore
 
 AnyHead = TypeVar("AnyHead", bound="Head", covariant=True)
+
+
+@dataclass(frozen=True)
+class Copies:
+    """Some training items before and after augmentation, in a row for each copy."""
+
+    before: Descriptors
+    after: Descriptors
+    changes: Array
+    """The name of the change that made each."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +33,8 @@ class TrainingSet:
     groups: Ints
     weightings: Sequence[Weighting] = ()
     """Ways to weigh the descriptors' parts, the preferred one first. With none, all count alike."""
+    copies: Callable[[Collection[Part]], Copies | None] | None = None
+    """Makes copies whose descriptors have at least the given parts."""
 
 
 @dataclass(frozen=True)
@@ -76,6 +88,14 @@ class FittedHead(Protocol):
 class Head(Stage, frozen=True):
     def check_encoder(self, encoder: Encoder) -> None:
         """Refuse an encoder whose descriptors this head cannot take."""
+
+    def used_parts(self, arrays: Arrays, parts: dict[Part, int]) -> list[Part]:
+        """The parts that a fitted head reads."""
+        return list(parts)
+
+    def with_parts(self, arrays: Arrays, old: dict[Part, int], new: dict[Part, int]) -> Arrays:
+        """A fitted head's arrays, for descriptors that lack some of the unused parts."""
+        raise NotImplementedError
 
     def check_memory(self, count: int, descriptor_bytes: int) -> None:
         """Refuse a training set that `fit` could not hold."""

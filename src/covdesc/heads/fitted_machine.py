@@ -33,7 +33,9 @@ class FittedMachine:
         self._scaler = Scaler.from_stored(arrays, sum(self._parts))
         has_weights = isinstance(kernel, Linear) and not pairwise
         shape = class_count if has_weights else None, self._scaler.length or sum(self._parts)
-        self._points = stored(arrays, "points", kernel.dtype, *shape)
+        is_half = "points" in arrays and arrays["points"].dtype == np.float16
+        points = stored(arrays, "points", np.float16 if is_half else kernel.dtype, *shape)
+        self._points: Floats = points.astype(kernel.dtype, copy=False)
         self._space = kernel.space(self._points, self._parts)
         self._owners, self._scorer = np.arange(class_count), None
         if not has_weights:

@@ -4,29 +4,31 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from msgspec.structs import replace
 
 from covdesc._errors import InputError
 from covdesc._runtime.memory import check_fits
-from covdesc._stage import setting
-from covdesc._types import Arrays, Floats, Ints
+from covdesc._stage import Migration, adding, setting
+from covdesc._types import Array, Arrays, Floats, Ints
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
-from covdesc.encoding.descriptors import Descriptors, Weighting
+from covdesc.encoding.descriptors import Descriptors, Part, View, Weighting
 from covdesc.encoding.encoder import Encoder
+from covdesc.features.augmentation import Change
 from covdesc.heads.base import Answers, Fit, Head, TrainingSet
 from covdesc.heads.fitted_machine import FittedMachine
 from covdesc.heads.kernels import Kernel, Linear, MatrixGaussian, kernel_named
 from covdesc.heads.novelty import HeldOut
 from covdesc.heads.scaling import Scaler, Scaling
 from covdesc.heads.search import Trial, search
+from covdesc.heads.selection import Candidate, best_weighting, is_clear_lead, most_invariant
 
 _RELATIVE_COSTS = 4.0 ** np.arange(0, 6)
 """Values of C, in units of 1 / (the items' variance in the kernel's feature space)."""
-_REQUIRED_LEAD = 0.7
-"""Over the root of the item count: by how much a weighting must beat the preferred one."""
+_USUAL_COST = slice(2, 3)
+_NONE = "none"
 
 
 @dataclass(frozen=True)
@@ -39,14 +41,22 @@ class Tuned:
     compared: Floats
     """The points' dot products or squared distances."""
     trial: Trial
+    ignored: tuple[str, ...]
 
 
 def _embedded(kernel: Kernel, scaler: Scaler, descriptors: Descriptors) -> Floats:
     return kernel.points(kernel.vectors(descriptors), scaler)
 
 
+def _is_upright(parts: list[Part]) -> bool:
+    return any(part.view == View.UPRIGHT for part in parts)
+
+
 class KernelMachine(Head, frozen=True):
     """Classes weigh equally. Folds choose C and gamma unless they are given, and calibrate."""
+
+    version: ClassVar[int] = 2
+    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(ignore=(_NONE,))}
 
     kernel: Annotated[str, setting("linear, poly, rbf, or for matrices logeuclid, stein")] = (
         "linear"
@@ -59,6 +69,10 @@ class KernelMachine(Head, frozen=True):
     landmarks: Annotated[
         int, setting("items that kernel-ridge keeps; svm hands over at twice this", 10, 20_000)
     ] = 2500
+    ignore: Annotated[
+        tuple[Literal[Change, "none"], ...],
+        setting("changes of camera to ignore, unless the folds need them", count=8),
+    ] = ("none",)
 
     def __post_init__(self) -> None:
         kernel_named(self.kernel, self.degree)
@@ -70,6 +84,17 @@ class KernelMachine(Head, frozen=True):
     def check_encoder(self, encoder: Encoder) -> None:
         if isinstance(self.function, MatrixGaussian) and not encoder.holds_matrices:
             raise InputError(f"kernel={self.kernel} needs encoder=matrices")
+
+    def used_parts(self, arrays: Arrays, parts: dict[Part, int]) -> list[Part]:
+        if "columns" not in arrays:
+            return list(parts)
+        owners = np.searchsorted(np.cumsum(list(parts.values())), arrays["columns"], "right")
+        return [list(parts)[k] for k in np.unique(owners)]
+
+    def with_parts(self, arrays: Arrays, old: dict[Part, int], new: dict[Part, int]) -> Arrays:
+        kept = np.repeat([part in new for part in old], list(old.values()))
+        columns = np.cumsum(kept, dtype=np.int64)[arrays["columns"]] - 1
+        return arrays | {"columns": columns, "parts": np.array(list(new.values()), np.int64)}
 
     def _kept_items(self, count: int) -> int:
         return min(count, self.landmarks)
@@ -91,14 +116,18 @@ class KernelMachine(Head, frozen=True):
     def restore(self, arrays: Arrays, class_count: int) -> FittedMachine:
         return FittedMachine(self.function, self.gamma or 1, arrays, class_count)
 
-    def _problem(self, compared: Floats, gamma: float) -> tuple[Floats, Floats]:
+    def _problem(
+        self, compared: Floats, gamma: float, tried: slice = slice(None)
+    ) -> tuple[Floats, Floats]:
         """The Gram matrix, and the values of C to try with it."""
         gram = self.function.values(compared, gamma)
         size = gram.diagonal().mean(dtype=np.float64)
         if not np.isfinite(size):
             raise InputError("the kernel overflows; scale the descriptors, or lower gamma")
         variance = max(size - gram.mean(dtype=np.float64), 1e-5 * size) or 1.0
-        costs = np.array([self.C]) if self.C else (_RELATIVE_COSTS / variance).clip(1e-12, 1e12)
+        costs = (
+            np.array([self.C]) if self.C else (_RELATIVE_COSTS[tried] / variance).clip(1e-12, 1e12)
+        )
         return gram, costs
 
     def _tune(self, data: TrainingSet, rows: Ints, seed: int, pairwise: bool) -> Tuned:
@@ -108,23 +137,45 @@ class KernelMachine(Head, frozen=True):
         vectors = kernel.vectors(data.descriptors[rows].loaded())
         scalers = kernel.scalers(vectors, self.scaling, data.weightings)
         lengths = list(vectors.parts.values())
+        size = math.sqrt(len(rows) * len(np.unique(data.groups[rows])))
 
-        def best_trial(compared: Floats, quickly: bool) -> Trial:
+        def best_trial(compared: Floats, quickly: bool, costs: slice = slice(None)) -> Trial:
             gammas = kernel.gammas(compared, self.gamma, max(lengths))
             gammas = [gammas[(len(gammas) - 1) // 2]] if quickly else gammas
-            return search(partial(self._problem, compared), gammas, classes, folds, pairwise)
+            problem = partial(self._problem, compared, tried=costs)
+            return search(problem, gammas, classes, folds, pairwise)
 
-        def loss(candidate: tuple[Scaler, Floats]) -> float:
-            lead = _REQUIRED_LEAD / math.sqrt(len(classes)) if candidate[0] is scalers[0] else 0
-            return best_trial(candidate[1], quickly=True).loss - lead if scalers[1:] else 0
+        def points_of(scaler: Scaler) -> Floats:
+            return kernel.points(vectors, scaler, batch_invariant=False)
 
-        candidates = (
-            (scaler, kernel.space(kernel.points(vectors, scaler), lengths).among())
-            for scaler in scalers
-        )
-        scaler, compared = min(candidates, key=loss)
-        trial = best_trial(compared, quickly=False)
-        return Tuned(rows, scaler, kernel.points(vectors, scaler), compared, trial)
+        def candidate(scaler: Scaler, ignored: tuple[str, ...] = ()) -> Candidate:
+            compared = kernel.space(points_of(scaler), lengths).among()
+            used = self.used_parts(scaler.arrays, vectors.parts)
+            quickly = partial(best_trial, quickly=True)
+            return Candidate(scaler, compared, quickly, size, _is_upright(used), ignored)
+
+        best = best_weighting(map(candidate, scalers))
+        if moved := self._differences(data, best.scaler):
+            best = most_invariant(best, points_of(best.scaler), classes, *moved, candidate)
+        trial = best_trial(best.compared, quickly=False)
+        if self.scaling == "soft" and not self.C:
+            # On few groups, the best of a grid does worse on new items than its centre does.
+            usual = best_trial(best.compared, quickly=True, costs=_USUAL_COST)
+            trial = trial if is_clear_lead(trial.loss, usual.loss, size) else usual
+        return Tuned(rows, best.scaler, points_of(best.scaler), best.compared, trial, best.ignored)
+
+    def _differences(self, data: TrainingSet, scaler: Scaler) -> tuple[Floats, Array] | None:
+        """How each augmented copy moved its point, and by which change."""
+        parts, changes = data.descriptors.parts, set(self.ignore) - {_NONE}
+        used = self.used_parts(scaler.arrays, parts)
+        if _is_upright(used):
+            changes.discard("rotation")
+        if not (changes and scaler.arrays and data.copies and (copies := data.copies(used))):
+            return None
+        scaler = Scaler(self.with_parts(scaler.arrays, parts, copies.after.parts))
+        before, after = (_embedded(self.function, scaler, d) for d in (copies.before, copies.after))
+        kept = np.isin(copies.changes, list(changes))
+        return (after - before)[kept], copies.changes[kept]
 
     def _fit_from(
         self, data: TrainingSet, tuned: Tuned, solution: Mapping[str, Floats], trial: Trial
@@ -147,10 +198,13 @@ class KernelMachine(Head, frozen=True):
             arrays["points"] = solution["duals"].T @ tuned.points
         else:
             owners = data.classes[tuned.rows].astype(np.int64)
-            arrays |= {"points": tuned.points, "duals": solution["duals"], "owners": owners}
+            # Softly scaled points have a known range, and lose nothing that matters in float16.
+            is_half = self.scaling == "soft" and tuned.scaler.arrays
+            points = tuned.points.astype(np.float16) if is_half else tuned.points
+            arrays |= {"points": points, "duals": solution["duals"], "owners": owners}
         cost, gamma = min(max(trial.cost, 1e-12), 1e12), None if is_linear else trial.gamma
         answers = Answers.of(
             trial.calibration(trial.scores), novelties, data.descriptors[held_out].contrasts()
         )
-        chosen = replace(self, C=cost, gamma=gamma)
+        chosen = replace(self, C=cost, gamma=gamma, ignore=tuned.ignored or (_NONE,))
         return Fit(chosen, arrays, held_out, answers, trial.balanced_accuracy)

@@ -88,7 +88,7 @@ class KernelRidge(KernelMachine, frozen=True):
         rows_at_once = max(1, _BATCH_VALUES // sum(store.parts.values()))
 
         def compare(rows: Ints) -> Floats:
-            points = kernel.points(kernel.vectors(store[rows].loaded()), tuned.scaler)
+            points = kernel.points(kernel.vectors(store[rows].loaded()), tuned.scaler, False)
             return space.against(points, batch_invariant=False)
 
         def kernel_of(rows: Ints) -> Floats:

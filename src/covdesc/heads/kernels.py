@@ -33,8 +33,8 @@ class Kernel(ABC):
     ) -> list[Scaler]:
         return scalers_for(vectors, scaling, weightings)
 
-    def points(self, vectors: Descriptors, scaler: Scaler) -> Floats:
-        return scaler(vectors.values)
+    def points(self, vectors: Descriptors, scaler: Scaler, batch_invariant: bool = True) -> Floats:
+        return scaler(vectors.values, batch_invariant)
 
     def space(self, points: Floats, parts: Sequence[int]) -> spaces.Space:
         """What compares points, whose parts have these lengths."""
@@ -127,7 +127,7 @@ class CurvedGaussian(MatrixGaussian):
     ) -> list[Scaler]:
         return [Scaler({})]
 
-    def points(self, vectors: Descriptors, scaler: Scaler) -> Floats:
+    def points(self, vectors: Descriptors, scaler: Scaler, batch_invariant: bool = True) -> Floats:
         return vectors.values
 
     def space(self, points: Floats, parts: Sequence[int]) -> spaces.Space:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self, TypeAlias
 
 import numpy as np
 
 from covdesc._errors import InputError
-from covdesc._runtime.pool import spans
+from covdesc._runtime.pool import serial_blas, spans
 from covdesc._stage import stored
 from covdesc._types import Arrays, Floats
 from covdesc.encoding.descriptors import Descriptors, Weighting
@@ -15,13 +16,17 @@ from covdesc.encoding.descriptors import Descriptors, Weighting
 Scaling: TypeAlias = Literal["none", "minmax", "standard", "soft"]
 
 _SHRINKAGE = 0.2
+_ROWS_AT_ONCE = 256
 _ROUNDING = 1e-6
 """An entry whose relative spread is below this is constant but for rounding, and is dropped."""
 
 
 @dataclass(frozen=True)
 class Scaler:
-    """Selects "columns", subtracts "shift" and multiplies by "gain"; with no arrays, nothing."""
+    """Selects "columns", subtracts "shift" and multiplies by "gain"; with no arrays, nothing.
+
+    Then it shrinks any nuisance "directions".
+    """
 
     arrays: Arrays
 
@@ -35,19 +40,34 @@ class Scaler:
         learnt = {
             name: stored(arrays, name, np.float32, len(columns)) for name in ("shift", "gain")
         }
+        if "directions" in arrays:
+            learnt["directions"] = stored(arrays, "directions", np.float16, None, len(columns))
         return cls(learnt | {"columns": columns})
 
     @property
     def length(self) -> int | None:
         return len(self.arrays["columns"]) if self.arrays else None
 
-    def __call__(self, values: Floats) -> Floats:
+    def with_directions(self, directions: Floats) -> Self:
+        return type(self)(self.arrays | {"directions": directions.astype(np.float16)})
+
+    @cached_property
+    def _directions(self) -> Floats:
+        return self.arrays["directions"].astype(np.float32)
+
+    def __call__(self, values: Floats, batch_invariant: bool = True) -> Floats:
+        """If `batch_invariant`, a row's bits do not depend on the rows that come with it."""
         if not self.arrays:
             return np.ascontiguousarray(values, np.float32)
         out = values.take(self.arrays["columns"], axis=1)
         out -= self.arrays["shift"]
         out *= self.arrays["gain"]
-        return out.astype(np.float32, copy=False)
+        out = out.astype(np.float32, copy=False)
+        if "directions" in self.arrays:
+            with serial_blas:
+                for rows in spans(len(out), 1 if batch_invariant else _ROWS_AT_ONCE):
+                    out[rows] -= out[rows] @ self._directions.T @ self._directions
+        return out
 
 
 def _shrunk_deviations(descriptors: Descriptors, mean: Floats, power: float) -> Floats:

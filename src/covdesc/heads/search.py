@@ -33,7 +33,7 @@ class Trial:
 
     @property
     def loss(self) -> float:
-        return _WEIGHT_OF_LOSS * self.calibration.loss - self.balanced_accuracy
+        return _WEIGHT_OF_LOSS * self.calibration.loss + 1 - self.balanced_accuracy
 
 
 def _best(trials: Iterable[Trial]) -> Trial:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, ClassVar, Self
@@ -30,7 +31,7 @@ from covdesc.io.levels import (
 )
 from covdesc.io.pixels import check_size, from_pillow
 from covdesc.io.reader import ItemInfo, Reader
-from covdesc.io.resizing import reduction, rescale, resize
+from covdesc.io.resizing import rescale, resize
 from covdesc.io.sources import (
     Source,
     Unreadable,
@@ -48,6 +49,9 @@ LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _HEADROOM = 2
 """Bits by which a picture from the training camera may outshine all the training pictures."""
 _USUAL_BITS = 12
+_USUAL_SIDE, _STRIP_WIDTH = 640, 192
+_ENLARGEMENTS, _ENLARGED_SIDE = (1.5, 2.0, 3.0), 230
+"""Coarse steps, so that the folds of one set seldom differ, and can share their descriptors."""
 
 
 def as_array(source: Source, page: int | None = None) -> tuple[Array, bool]:
@@ -108,7 +112,9 @@ class PictureFiles(Reader, frozen=True, dict=True):
     version: ClassVar[int] = 2
     portable: ClassVar[tuple[str, ...]] = ("page", "bits", "black", "white")
 
-    max_side: Annotated[int, setting("reduce longer pictures to this; 0 keeps all", 0)] = 640
+    max_side: Annotated[int, setting("reduce longer pictures to this; 0 keeps all", 0)] | None = (
+        _USUAL_SIDE
+    )
     bits: Bits | None = None
     guess_bits: Annotated[bool, setting("guess an ambiguous depth, instead of refusing")] = False
     black: Black | None = None
@@ -119,13 +125,29 @@ class PictureFiles(Reader, frozen=True, dict=True):
         check_range(self.black, self.white)
 
     def reduction(self, shape: tuple[int, ...]) -> float:
-        return reduction(shape, self.max_side)
+        return min(self._scale, (self._max_side or np.inf) / max(shape[:2]))
+
+    @property
+    def _scale(self) -> float:
+        return 1.0
+
+    @property
+    def _max_side(self) -> int:
+        return _USUAL_SIDE if self.max_side is None else self.max_side
 
 
 class Pictures(PictureFiles, frozen=True):
     """Reads RGB in [0, 1], upright, with transparency over white."""
 
-    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(guess_bits=True, black=None)}
+    migrations: ClassVar[Mapping[int, Migration]] = {
+        1: adding(guess_bits=True, black=None, scale=1.0)
+    }
+
+    scale: Annotated[float, setting("resize by this, within max_side", 0.001, 4)] | None = 1.0
+
+    @property
+    def _scale(self) -> float:
+        return self.scale or 1.0
 
     def pixels(self, source: Source) -> Array:
         """Checked (height, width, 1 to 4) pixels."""
@@ -191,8 +213,7 @@ class Pictures(PictureFiles, frozen=True):
 
     def rgb(self, pixels: Array) -> Floats:
         colours, gain = self.colours(pixels)
-        picture = rescale(colours, self.reduction(colours.shape), gain)
-        return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture
+        return as_rgb(colours, self.reduction(colours.shape), gain)
 
     def _level_statistics(self, pixels: Array) -> Arrays:
         statistics = signed_statistic(pixels, self.white)
@@ -230,7 +251,23 @@ class Pictures(PictureFiles, frozen=True):
                 " to ".join(map(str, sorted({min(depths), max(depths)}))),
                 reader.bits,
             )
-        return reader
+        return reader._sized_for(np.median([sorted(info.shape) for info in infos], axis=0))
+
+    def _sized_for(self, typical: Floats) -> Self:
+        """Small pictures want a finer grid, and a strip must not be reduced to a thread."""
+        (short, long), scale, max_side = typical.tolist(), self.scale, self.max_side
+        if scale is None:
+            side = max(math.sqrt(short * long), long * _ENLARGED_SIDE / _USUAL_SIDE)
+            scale = max([1.0, *(e for e in _ENLARGEMENTS if e * side <= _ENLARGED_SIDE)])
+        if max_side is None:
+            max_side = max(_USUAL_SIDE, 64 * math.ceil(long * min(1, _STRIP_WIDTH / short) / 64))
+        return replace(self, scale=scale, max_side=max_side)
+
+
+def as_rgb(colours: Array, scale: float, gain: float) -> Floats:
+    """What `Pictures.colours` gave, resized, with three channels."""
+    picture = rescale(colours, scale, gain)
+    return picture.repeat(3, axis=2) if picture.shape[2] == 1 else picture
 
 
 def thumbnail_of(pixels: Array) -> tuple[Array, Arrays]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import filled
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import pointer, store_first
 from covdesc._types import Array, Floats, Ints
 
@@ -46,12 +47,13 @@ def _resample(
 def resize(pixels: Array, height: int, width: int, gain: float = 1.0) -> Floats:
     """`gain` times (height, width, channels) pixels, in float32 and at a new size."""
     if (height, width) == pixels.shape[:2]:
-        return np.multiply(pixels, np.float32(gain), dtype=np.float32, order="C")
+        out = aligned(pixels.shape, np.float32)
+        return np.multiply(pixels, np.float32(gain), out=out, dtype=np.float32)
     native = pixels.dtype if pixels.dtype in (np.uint8, np.uint16) else np.float32
     source = np.ascontiguousarray(pixels, native).view()
     source.flags.writeable = False  # One compiled form serves writable arrays too.
     tops, down = _taps(len(source), height)
-    out = np.empty((height, width, source.shape[2]), np.float32)
+    out = aligned((height, width, source.shape[2]), np.float32)
     row = np.zeros(source[0].size + 4, np.float32)[:-4]  # The last pixel is read four wide.
     _resample(source, tops, down * np.float32(gain), *_taps(source.shape[1], width), row, out)
     return out
@@ -69,8 +71,3 @@ def mirror_padded(picture: Floats, height: int, width: int) -> Floats:
         return picture
     margins = (down, down), (across, across), (0, 0)
     return np.ascontiguousarray(np.pad(picture, margins, "symmetric"))
-
-
-def reduction(shape: tuple[int, ...], max_side: int) -> float:
-    """The factor that brings the longer side down to `max_side`, where 0 is no limit."""
-    return min(1.0, (max_side or np.inf) / max(shape[:2]))

@@ -88,7 +88,7 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
         raise InputError("only a model of pictures can draw a map")
     model.recipe.check_weights()
     with naming(item.name):
-        whole = replace(reader, max_side=0).read(item.source)
+        whole = replace(reader, max_side=0, scale=1.0).read(item.source)
     as_trained = reader.reduction(model.summary.typical_shape)
     scale = as_trained if scale is None else scale
     if not 0 < scale <= 4:

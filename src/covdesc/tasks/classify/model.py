@@ -19,6 +19,7 @@ from covdesc.heads.base import Answers
 from covdesc.io.clips import Clips
 from covdesc.tasks.base import TaskModel
 from covdesc.tasks.classify.inspection import Inspection, Reason
+from covdesc.tasks.classify.magnification import describe_with_scale
 
 _LONGEST_BATCH, _CACHE_BYTES = 8, 1 << 22
 
@@ -34,6 +35,8 @@ class Summary(Struct, frozen=True):
     held_out_balanced_accuracy: float | None
     """On the folds that chose C and gamma, so a little optimistic."""
     inspection: Inspection | None = None
+    usual_lengths: tuple[int, int] | None = None
+    """The range of the pictures' longer sides. With None, the reader alone decides the scale."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,8 @@ class Prediction:
     reason : {"unreadable", "blank", "novel", "defect", "uncertain"} or None
         Why it failed. "defect" means that another class is more probable than the good one, and
         "uncertain" that the good one is not probable enough.
+    scale : float or None
+        The factor by which the picture was resized, if the recipe's setting "scale" was automatic.
 
     Examples
     --------
@@ -84,6 +89,7 @@ class Prediction:
     end: float | None = None
     error: str | None = None
     reason: Reason | None = None
+    scale: float | None = None
 
     @property
     def novel(self) -> bool | None:
@@ -137,8 +143,16 @@ class Model(TaskModel[Summary]):
             answers |= zip(sound, judged, strict=True)
         return [answers[row] for row in range(len(items))]
 
+    def _described(self, item: Item) -> tuple[Descriptors | MediaError, float | None]:
+        try:
+            return describe_with_scale(self, item)
+        except MediaError as fault:
+            return fault, None
+
     def _predict(self, items: list[Item]) -> list[Prediction]:
-        return self._answers(items, map(self.describer, items))
+        descriptors, scales = zip(*map(self._described, items), strict=True)
+        pairs = zip(self._answers(items, descriptors), scales, strict=True)
+        return [replace(answer, scale=scale) if scale else answer for answer, scale in pairs]
 
     def _batches(self, items: Iterator[Item]) -> Iterator[list[Item]]:
         """Growing batches, whose items share one pass over a head too large for the CPU cache."""

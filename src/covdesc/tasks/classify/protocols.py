@@ -1,6 +1,7 @@
 """Cross-validation and test sets. Nothing is fitted on an item that is scored."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -11,14 +12,16 @@ from covdesc._types import Array, Ints
 from covdesc._words import counted, percent, some_of
 from covdesc.data import runs
 from covdesc.data.index import DatasetIndex, index_dataset
-from covdesc.data.items import Dataset
+from covdesc.data.items import Dataset, Item
 from covdesc.data.provenance import Provenance
 from covdesc.data.splits import NEVER_HELD_OUT, assign_folds
+from covdesc.encoding.descriptors import Descriptors
 from covdesc.encoding.store import DescriptorStore
 from covdesc.extraction.describing import extract_to_stores
 from covdesc.extraction.recipe import Recipe
 from covdesc.heads.base import Answers
 from covdesc.tasks.classify.inspection import Inspection, Request
+from covdesc.tasks.classify.magnification import describe_with_scale
 from covdesc.tasks.classify.model import Model
 from covdesc.tasks.classify.scores import Evaluation
 from covdesc.tasks.classify.splitting import Described, run_splits
@@ -104,7 +107,7 @@ def cross_validate(
         recipe, replace(found, groups=alike.groups), count, seed, request, known
     )
     caution = (
-        f"{alike.in_words()}, as frames of a clip do, so the folds keep each run whole. Parting "
+        f"{alike.in_words()}, as frames of a clip do, so the folds keep each run whole. Splitting "
         f"them gives a balanced accuracy of {percent(scores.balanced_accuracy)}, which cannot be "
         f"trusted. {runs.ADVICE}."
     )
@@ -149,9 +152,13 @@ def _runs_shared_with_training(
     if share < runs.MOSTLY:
         return ()
     return (
-        f"{share:.0%} of the test items lie in runs of look-alikes with training items, as frames "
-        "of a clip do. If those show the same specimens, the score cannot be trusted.",
+        f"{share:.0%} of the test items lie in runs of similar items with training items, as "
+        "frames of a clip do. If those show the same specimens, the score cannot be trusted.",
     )
+
+
+def _as_predicted(model: Model, item: Item) -> list[Descriptors]:
+    return [describe_with_scale(model, item)[0]]
 
 
 def _score(
@@ -159,9 +166,9 @@ def _score(
 ) -> Evaluation:
     """Without the relatives of training items, and then with them."""
     model.recipe.check_weights()
-    (store,), (is_related, how) = (
-        extract_to_stores([model.describer], test.items, lambda _: None),
-        related,
+    is_related, how = related
+    (store,) = extract_to_stores(
+        [model.describer], test.items, lambda _: None, partial(_as_predicted, model)
     )
     answers = Answers.joined([model.head.answers(batch) for batch in store.batches()])
 

@@ -10,10 +10,12 @@ from covdesc._runtime.progress import track
 from covdesc._types import Ints
 from covdesc.data.index import DatasetIndex
 from covdesc.encoding.store import DescriptorStore
-from covdesc.extraction.describing import Describer, extract_to_stores, learn_describer
+from covdesc.extraction.copies import KnownCopies
+from covdesc.extraction.describing import Describer, extract_to_stores
 from covdesc.extraction.recipe import Recipe
 from covdesc.heads.base import Answers
 from covdesc.tasks.classify.inspection import Request
+from covdesc.tasks.classify.mixed_sizes import describer_for
 from covdesc.tasks.classify.model import Model
 from covdesc.tasks.classify.training import train_head
 
@@ -57,13 +59,14 @@ def run_splits(
     test items, and its descriptors of all items."""
     jobs = [(recipe, *split) for split in splits for recipe in recipes]
     describers = [
-        learn_describer(recipe, data[training], seed)
+        describer_for(recipe, data[training], seed)
         for recipe, training, _ in track(jobs, "Preparing splits", len(jobs))
     ]
     largest = max(len(training) for training, _ in splits)
     stores = _stores(describers, data, largest, {} if known is None else known)
+    copies: KnownCopies = {}
     for (_, training, testing), describer, store in zip(jobs, describers, stores, strict=True):
-        model = train_head(describer, store[training], data[training], seed, request)
+        model = train_head(describer, store[training], data[training], seed, request, copies)
         yield (
             model,
             Answers.joined(list(map(model.head.answers, store[testing].batches()))),

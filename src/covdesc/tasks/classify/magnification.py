@@ -1,0 +1,136 @@
+"""Describing a picture whose size is unlike that of the training pictures.
+
+It may have their magnification and another field of view, or their field of view at another
+resolution. The hypothesis under which it is less novel wins. A wider view is described in tiles of
+the training size, so its cost is bounded and its descriptor is like those of training.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property, partial
+from itertools import product
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from covdesc._runtime.cache import cached
+from covdesc._runtime.pool import imap
+from covdesc._stage import cache_key_of
+from covdesc._types import Array, Floats
+from covdesc.data.index import DatasetIndex
+from covdesc.data.items import Item
+from covdesc.encoding.descriptors import Descriptors
+from covdesc.io.pictures import Pictures, as_rgb
+
+if TYPE_CHECKING:
+    from covdesc.tasks.classify.model import Model
+
+_TOLERANCE = 1.25
+"""A longer side within this factor of those of training is read as theirs were."""
+_MAX_ASPECT_CHANGE = 2
+"""Beyond this, the field of view cannot be the same."""
+_PRIOR = 1.05
+"""The same magnification is preferred unless its novelty is greater by this factor."""
+_PROBES, _MAX_TILES = 3, 16
+_OVERLAP = 0.25
+"""An inspection's tiles overlap, so that a defect on the edge of one lies inside another."""
+
+
+def usual_lengths(data: DatasetIndex) -> tuple[int, int]:
+    """The range of the pictures' longer sides, without the rarest."""
+    low, high = np.quantile([max(info.shape) for info in data.infos], [0.05, 0.95])
+    return int(low), math.ceil(high)
+
+
+def _starts(length: int, tile: int, overlap: float) -> list[int]:
+    count = 1 + math.ceil(max(0, length - tile) / (tile * (1 - overlap)))
+    return [round(start) for start in np.linspace(0, max(0, length - tile), count)]
+
+
+def _spread_sample(tiles: list[tuple[int, int]], count: int) -> list[tuple[int, int]]:
+    """The golden ratio spreads them over both axes, and a longer sample extends a shorter one."""
+    ranks = np.argsort((np.arange(len(tiles)) - len(tiles) // 2) * 0.618034 % 1)
+    return [tiles[rank] for rank in ranks[:count]]
+
+
+def _aspect(shape: tuple[int, ...]) -> float:
+    return max(shape) / min(shape)
+
+
+@dataclass(frozen=True)
+class _Picture:
+    model: "Model"
+    reader: Pictures
+    item: Item
+
+    @cached_property
+    def _colours(self) -> Callable[[], tuple[Array, float]]:
+        return cache(lambda: self.reader.colours(self.reader.pixels(self.item.source)))
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        found = cached(
+            cache_key_of("shape", self.reader),
+            lambda: {"shape": np.array(self._colours()[0].shape[:2])},
+            self.item.source,
+        )
+        return tuple(found["shape"].tolist())
+
+    def _resized(self, scale: float, window: tuple[slice, ...]) -> Floats:
+        colours, gain = self._colours()
+        return as_rgb(colours[window], scale, gain)
+
+    def described(self, scale: float, window: tuple[slice, ...] = ()) -> Descriptors:
+        as_read = not window and scale == self.reader.reduction(self.shape)
+        name = "" if as_read else f"at {scale} in {window}"
+        return self.model.describer.of_variant(
+            self.item, name, partial(self._resized, scale, window)
+        )
+
+
+def _worst(model: "Model", tiles: Descriptors) -> int:
+    """The tile that an inspection should judge: a failing one if there is any."""
+    answers, rule = model.head.answers(tiles), model.summary.inspection
+    assert rule
+    good = answers.probabilities[:, model.classes.tolist().index(rule.good)]
+    return int(np.lexsort((good, rule.reasons(answers, model.classes) == ""))[0])
+
+
+def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
+    model, shape, typical = picture.model, picture.shape, picture.model.summary.typical_shape
+    trained, inspects = picture.reader.reduction(typical), bool(model.summary.inspection)
+    height, width = sorted(typical, reverse=shape[0] > shape[1])
+    overlap = _OVERLAP if inspects else 0
+    corners = list(product(_starts(shape[0], height, overlap), _starts(shape[1], width, overlap)))
+
+    @cache
+    def tile(corner: tuple[int, int]) -> Descriptors:
+        y, x = corner
+        return picture.described(trained, (slice(y, y + height), slice(x, x + width)))
+
+    if 1 / _MAX_ASPECT_CHANGE <= _aspect(shape) / _aspect(typical) <= _MAX_ASPECT_CHANGE:
+        matched = trained * math.sqrt(math.prod(typical) / math.prod(shape))
+        whole, probes = picture.described(matched), map(tile, _spread_sample(corners, _PROBES))
+        novelty = model.head.answers(Descriptors.joined([whole, *probes]), by_class=False).novelty
+        if novelty[0] * _PRIOR < np.median(novelty[1:]):
+            return whole, matched
+    if inspects:
+        worst = Descriptors.joined([tile(corners[0])])
+        for found in imap(tile.__wrapped__, corners[1:]):
+            worst = (worst, found)[_worst(model, Descriptors.joined([worst, found]))]
+        return worst, trained
+    return Descriptors.joined(list(imap(tile, _spread_sample(corners, _MAX_TILES)))).mean(), trained
+
+
+def describe_with_scale(model: "Model", item: Item) -> tuple[Descriptors, float | None]:
+    """An item's descriptor, and the factor by which it was resized if the model chooses that."""
+    lengths, reader = model.summary.usual_lengths, model.recipe.reader
+    if not lengths or not isinstance(reader, Pictures):
+        return model.describer.of_variant(item, "", partial(reader.read, item.source)), None
+    picture = _Picture(model, reader, item)
+    with item.named_in_errors():
+        shape = picture.shape
+    if lengths[0] / _TOLERANCE <= max(shape) <= lengths[1] * _TOLERANCE:
+        return picture.described(scale := reader.reduction(shape)), scale
+    return _at_best_scale(picture)
