@@ -7,12 +7,13 @@ import sys
 from importlib import import_module
 
 SUITES = [
-    *("geometry", "materials", "objects", "detection", "video"),
+    *("networks", "images", "geometry", "materials", "objects", "detection", "video"),
     *("matrices", "library", "commands", "first_run", "kernels"),
 ]
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",
     "NUMBA_CPU_FEATURES": "+avx,+avx2,+fma,+bmi,+bmi2,+sse4.2,+popcnt",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
     "OPENBLAS_CORETYPE": "Haswell",
     "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
 }

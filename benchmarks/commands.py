@@ -16,7 +16,7 @@ import covdesc
 from benchmarks import lbp_script
 from benchmarks.inputs import photograph, write_surfaces
 from benchmarks.library import SHAPES
-from benchmarks.timing import Row, compare, data_folder, seconds
+from benchmarks.timing import Row, compare, seconds
 
 COUNTS = (15, 150, 1500)
 _DEPENDENCIES = "numba, PIL.Image, safetensors.numpy, typer, pydantic.types, rich.console, msgspec"
@@ -105,20 +105,6 @@ def _start_up(place):
     yield from compare("`covdesc predict`, one picture", one, imports, budget=3)
 
 
-def _beside_a_network(folder):
-    from experiments.baselines import pooled_features
-
-    data = covdesc.read_dataset(folder / "image")[range(0, 1000, 10)]
-    model, items = covdesc.Classifier().fit(data.items, data.labels), data.items[:48]
-    try:
-        (probe := partial(pooled_features, items, "microsoft/resnet-50"))()
-    except ImportError:
-        print("PyTorch is not installed, so there is no ResNet-50 to compare with", file=sys.stderr)
-        return
-    work = "`texture`, 48 JPEG files to answers"
-    yield from compare(work, partial(model.predict, items), {"ResNet-50 probe": (probe, 2)})
-
-
 def rows():
     compileall.compile_dir(covdesc.__path__[0], quiet=1)  # As installing does.
     with tempfile.TemporaryDirectory() as scratch:
@@ -128,5 +114,3 @@ def rows():
             if count == COUNTS[1]:
                 yield from _start_up(place)
             yield from _scenes(shape, place)
-    if folder := data_folder("fmd"):
-        yield from _beside_a_network(folder)

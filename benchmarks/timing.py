@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from timeit import timeit
 
 import numpy as np
 from joblib import cpu_count
@@ -33,6 +34,12 @@ def seconds(function, budget=0.7, compiles=True):
         if not compiles and times[0] > 2 * budget > 1:
             return times[0], result
     return float(np.median(times[1:])), result
+
+
+def alternating(*functions, rounds=7):
+    """The functions' median times after a first call. They take turns, so they share any load."""
+    times = [[timeit(function, number=1) for function in functions] for _ in range(rounds + 1)]
+    return np.median(times[1:], axis=0).tolist()
 
 
 def on_all_cores(function, items):

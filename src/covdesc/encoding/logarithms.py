@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
+from covdesc._runtime.pool import imap
 from covdesc._simd.compiler import kernel
 from covdesc._stage import Migration, adding, setting
 from covdesc._types import Arrays, Floats, Ints
@@ -102,8 +103,9 @@ class Logarithms(Encoder, frozen=True):
         for member in total:
             pools.setdefault((member.pooling.pool, member.region), []).append(member)
         parts: Parts = {}
-        for (name, region), members in pools.items():
-            for view, values in self._views(members).items():
+        pairs = zip(pools.items(), imap(self._views, pools.values()), strict=True)
+        for ((name, region), members), views in pairs:
+            for view, values in views.items():
                 parts[Part(name, view, region)] = values
             parts |= {Part(label): vector for label, vector in members[0].pooling.vectors.items()}
         return {part: values.astype(np.float32, copy=False) for part, values in parts.items()}

@@ -19,7 +19,7 @@ from covdesc.heads.base import Copies
 from covdesc.io.pictures import Pictures
 from covdesc.io.resizing import rescale
 
-_MAX_ITEMS, _COPIES_PER_ITEM = 64, 4
+_MAX_ITEMS, _COPIES_PER_ITEM = 80, 4
 _MAX_SIDE = 288
 """A change moves the descriptor of a central crop much as it moves that of the whole."""
 

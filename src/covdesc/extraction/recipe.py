@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from itertools import chain
 from typing import Any, Self
 
 import msgspec
 
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
+from covdesc._runtime.pool import imap
 from covdesc._stage import AUTO, Stage, cache_key_of, make_stage, parsed_settings
 from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
@@ -105,8 +107,12 @@ class Recipe:
 
     def covariances(self, branch: str, media: Any) -> Iterator[RegionCovariances]:
         """One branch's covariances of what the reader returned, in batches."""
-        for features in self.branches[branch].feature_maps(media):
-            yield from self.regions.covariances(features)
+        feature_maps = self.branches[branch].feature_maps(media)
+        if not self.regions.has_fixed_layout:
+            return chain.from_iterable(map(self.regions.covariances, feature_maps))
+        # These regions are too few to share among threads, but the feature maps can be.
+        batches = imap(lambda features: list(self.regions.covariances(features)), feature_maps)
+        return chain.from_iterable(batches)
 
     def all_covariances(self, source: Source) -> Iterator[RegionCovariances]:
         media = self.reader.read(source)

@@ -94,10 +94,13 @@ AUGMENTATIONS: list[tuple[Change, Augmentation]] = [
     ("rotation", _rotation),
     ("scale", _further),
     ("noise", _noise),
-    ("exposure", _exposure),
-    ("scale", _further),
     ("compression", _compression),
+    ("scale", _nearer),
+    ("exposure", _exposure),
     ("rotation", _rotation),
+    ("scale", _further),
+    ("blur", _blur),
     ("colour", _colour_cast),
+    ("compression", _compression),
 ]
 """Copies take these in turn. A change whose effect varies more between pictures comes up more."""

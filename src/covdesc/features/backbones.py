@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
 
 from covdesc._errors import InputError
+from covdesc._runtime.batching import DynamicBatcher
 from covdesc._runtime.pool import SharedLimit
 from covdesc._types import Floats
 from covdesc._words import counted, some_of
@@ -34,6 +35,16 @@ _UNUSED_WEIGHTS = ("pooler.", "mask_token", "num_batches_tracked")
 _loading = threading.Lock()
 
 
+class Outputs(NamedTuple):
+    inner: Floats
+    last: Floats
+    """Layers of shape (rows, columns, channels), normalised and projected."""
+    summary: Floats
+    """The class token, or else the mean of the last layer."""
+    mean: Floats
+    """Of the normalised last layer, before its projection."""
+
+
 @dataclass(frozen=True)
 class Backbone:
     network: Any
@@ -43,6 +54,8 @@ class Backbone:
     std: Floats
     digest: str
     bfloat16: bool
+    batcher: DynamicBatcher[Floats, Outputs] | None
+    """None on a CPU, where one picture for each core is as fast as any batch."""
     _verdicts: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -82,39 +95,69 @@ class Backbone:
         rows, columns = (max(1, round(length * s / stride)) for s in (stretch, 1 / stretch))
         return rows * stride, columns * stride
 
-    def _as_map(self, state: Any, rows: int, columns: int) -> Floats:
-        values = state[0].float().cpu().numpy()
-        if values.ndim == 3:
-            return np.moveaxis(np.asarray(values), 0, -1)
-        patches = values[-rows * columns :]  # Class and register tokens come first.
-        return np.asarray(patches.reshape(rows, columns, -1))
+    def _channels_last(self, state: Any, rows: int, columns: int) -> Any:
+        if state.ndim == 4:
+            return state.float().permute(0, 2, 3, 1)
+        patches = state[:, -rows * columns :]  # Class and register tokens come first.
+        return patches.float().reshape(len(state), rows, columns, -1)
 
-    def __call__(self, picture: Floats, first_token: bool) -> tuple[Floats, Floats, Floats]:
-        """An inner and the last layer as (rows, columns, channels), and the summary vector.
-
-        The summary is the class token, or else the mean of the last layer. With `first_token`,
-        the first token of any transformer is taken for a class token.
-        """
+    def _outputs(self, channels: int, first_token: bool, pictures: list[Floats]) -> list[Outputs]:
+        """For pictures of one shape. Only the projected layers leave the device."""
         import torch
 
-        pixels = torch.from_numpy((picture - self.mean) / self.std).permute(2, 0, 1)[None]
+        mean, std, batch = (
+            torch.as_tensor(a, device=self.device)
+            for a in (self.mean, self.std, np.stack(pictures))
+        )
         parameters = inspect.signature(self.network.forward).parameters
         options = (
             {"interpolate_pos_encoding": True} if "interpolate_pos_encoding" in parameters else {}
         )
-        autocast = torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16)
-        with _serial_torch, torch.inference_mode(), autocast:
+        with _serial_torch, torch.inference_mode():
             torch.set_num_threads(1)  # OpenMP keeps the number for each thread.
-            out = self.network(pixels.to(self.device), output_hidden_states=True, **options)
-        states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
-        shape = picture.shape[0] // self._stride, picture.shape[1] // self._stride
-        has_tokens = states[-1].ndim == 3
-        last = self._as_map(out.last_hidden_state if has_tokens else states[-1], *shape)
-        if has_tokens and (first_token or self.family in _WITH_CLASS_TOKEN):
-            summary = out.last_hidden_state[0, 0].float().cpu().numpy()
-        else:
-            summary = last.mean(axis=(0, 1))
-        return self._as_map(states[len(states) * 3 // 4], *shape), last, summary
+            with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+                pixels = ((batch - mean) / std).permute(0, 3, 1, 2)
+                out = self.network(pixels, output_hidden_states=True, **options)
+            states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
+            shape = batch.shape[1] // self._stride, batch.shape[2] // self._stride
+            has_tokens = states[-1].ndim == 3
+            last = self._channels_last(out.last_hidden_state if has_tokens else states[-1], *shape)
+            if has_tokens and (first_token or self.family in _WITH_CLASS_TOKEN):
+                summary = out.last_hidden_state[:, 0].float()
+            else:
+                summary = last.mean(dim=(1, 2))
+            inner = _rms_normalised(self._channels_last(states[len(states) * 3 // 4], *shape))
+            last = _rms_normalised(last)
+            found = [_projected(inner, channels), _projected(last, channels)]
+            found += [summary, last.mean(dim=(1, 2))]
+            return list(map(Outputs, *(tensor.cpu().numpy() for tensor in found)))
+
+    def __call__(self, picture: Floats, channels: int, first_token: bool) -> Outputs:
+        """With `first_token`, the first token of any transformer is taken for a class token."""
+        run = partial(self._outputs, channels, first_token)
+        if self.batcher is None:
+            return run([picture])[0]
+        return self.batcher((picture.shape, channels, first_token), picture, run)
+
+
+def _rms_normalised(layer: Any) -> Any:
+    """Each sample at a root mean square of 1, since a few tokens of a transformer are huge."""
+    return layer / (layer.square().mean(dim=-1, keepdim=True) + 1e-12).sqrt()
+
+
+@cache
+def _projection(before: int, after: int, device: Any) -> Any:
+    """Random signs. NumPy promises that this legacy generator's stream never changes."""
+    import torch
+
+    signs = np.random.RandomState(0).randint(2, size=(before, after)) * 2 - 1
+    return torch.tensor(signs / math.sqrt(before), dtype=torch.float32, device=device)
+
+
+def _projected(layer: Any, channels: int) -> Any:
+    if layer.shape[-1] <= channels:
+        return layer
+    return layer @ _projection(layer.shape[-1], channels, layer.device)
 
 
 def _hold_torch() -> Callable[[], None]:
@@ -211,7 +254,8 @@ def _load(checkpoint: Checkpoint, device: str, exact: bool) -> Backbone:
     digest = checkpoint.digest(network.base_model_prefix)
     bfloat16 = device == "cpu" and not exact and _cast_to_bfloat16(network)
     mean, std = checkpoint.normalisation()
-    return Backbone(network.to(device), device, checkpoint, mean, std, digest, bfloat16)
+    batcher = None if device == "cpu" else DynamicBatcher[Floats, Outputs]()
+    return Backbone(network.to(device), device, checkpoint, mean, std, digest, bfloat16, batcher)
 
 
 def load_backbone(name: str, revision: str | None, device: str, exact: bool) -> Backbone:

@@ -1,11 +1,8 @@
 """A pretrained network's feature maps as channels."""
 
-import math
 from collections.abc import Iterator, Mapping
-from functools import cache
 from typing import Annotated, Any, ClassVar, Self
 
-import numpy as np
 from msgspec.structs import replace
 
 from covdesc._errors import InputError
@@ -18,18 +15,6 @@ from covdesc.io.resizing import resize
 
 _RIDGE = 0.03
 """A layer has few more samples than channels, so its covariance needs regularising."""
-
-
-@cache
-def _projection(before: int, after: int) -> Floats:
-    """Random signs. NumPy promises that this legacy generator's stream never changes."""
-    signs = np.random.RandomState(0).randint(2, size=(before, after)) * 2 - 1
-    return np.asarray(signs / math.sqrt(before), np.float32)
-
-
-def _rms_normalised(layer: Floats) -> Floats:
-    """Each sample at a root mean square of 1, since a few tokens of a transformer are huge."""
-    return np.asarray(layer / np.sqrt(np.mean(layer**2, axis=2, keepdims=True) + 1e-12))
 
 
 class Pretrained(Features, frozen=True):
@@ -84,12 +69,9 @@ class Pretrained(Features, frozen=True):
     def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
         network = self._network()
         shape = network.input_shape(media.shape[0], media.shape[1], self.side)
-        inner, last, summary = network(resize(media, *shape), self.first_token)
-        inner, last = _rms_normalised(inner), _rms_normalised(last)
-        plain = {"summary": summary, "mean": last.mean(axis=(0, 1))}
-        for name, layer, vectors in ("inner", inner, {}), ("last", last, plain):
-            if layer.shape[2] > self.channels:
-                layer = layer @ _projection(layer.shape[2], self.channels)
+        found = network(resize(media, *shape), self.channels, self.first_token)
+        plain = {"summary": found.summary, "mean": found.mean}
+        for name, layer, vectors in ("inner", found.inner, {}), ("last", found.last, plain):
             grid = SampleGrid.covering(layer.shape, media.shape)
             pooling = Pooling(name, vectors=vectors)
             yield FeatureMap([layer], layer.shape[2], len(layer), grid, pooling, ridge=_RIDGE)

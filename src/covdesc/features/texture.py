@@ -12,11 +12,14 @@ own, and square-rooted. It is computed at full size and at half size, and four p
 
 import math
 from collections.abc import Collection, Iterator, Mapping
+from functools import partial
+from operator import call
 from typing import Annotated, ClassVar, Literal, Self, TypeAlias, get_args
 
 import numpy as np
 from msgspec.structs import replace
 
+from covdesc._runtime.pool import imap
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import total
 from covdesc._simd.memory import aligned
@@ -89,6 +92,15 @@ def _write_with_ring(own: Floats, top: int, step: int, out: Floats) -> None:
                 pointer(sample + count, COUNT)[k] = pointer(own[down, across], COUNT)[0]
 
 
+def _reduced_levels(pictures: list[Floats]) -> list[tuple[Floats, Floats]]:
+    """Halve the last picture three times, appending each, and pool their responses."""
+    levels = []
+    for strides in (4, 2), (2, 1), (1,):
+        pictures.append(resize(pictures[-1], *(-(-side // 2) for side in pictures[-1].shape[:2])))
+        levels += pooled_responses(pictures[-1], strides)
+    return levels
+
+
 class Texture(Features, frozen=True):
     """Up to 188 channels on a grid of 4 pixels."""
 
@@ -127,8 +139,7 @@ class Texture(Features, frozen=True):
         _write_own(tuple(levels), picture, OPPONENTS * gains, np.float32(self.colour_gain), out)
         return out
 
-    def _with_ring(self, own: Floats, grid: SampleGrid) -> FeatureMap:
-        step = math.ceil(math.sqrt(own[..., 0].size / self.max_samples)) if self.max_samples else 1
+    def _with_ring(self, step: int, own: Floats, grid: SampleGrid) -> FeatureMap:
         height, width, _ = own[::step, ::step].shape
         rows = LazyRows(
             lambda rows, out: _write_with_ring(own, rows.start, step, out),
@@ -145,12 +156,10 @@ class Texture(Features, frozen=True):
         # A covariance of too few samples has too small eigenvalues, which would reveal the size.
         side = self.least_side or 0
         pictures = [mirror_padded(media, *(min(side, side**2 // n) for n in media.shape[1::-1]))]
-        for _ in range(_SIZES):
-            pictures.append(
-                resize(pictures[-1], *(-(-side // 2) for side in pictures[-1].shape[:2]))
-            )
-        strides = (4,), (4, 2), (2, 1), (1,)
-        (a,), (b_coarse, b), (c_coarse, c), (d,) = map(pooled_responses, pictures, strides)
+        # The full size takes as long as all the rest, so two threads share the work evenly.
+        (a,), (b_coarse, b, c_coarse, c, d) = imap(
+            call, [partial(pooled_responses, pictures[0], (4,)), partial(_reduced_levels, pictures)]
+        )
         fine = self._own_channels([a, b, c], pictures[2])
         layers = fine, self._own_channels([b_coarse, c_coarse, d], pictures[3])
         grids = [
@@ -160,7 +169,8 @@ class Texture(Features, frozen=True):
             for layer in layers
         ]
         if "neighbours" in self.pools:
-            yield from map(self._with_ring, layers, grids)
+            step = math.ceil(math.sqrt(fine[..., 0].size / (self.max_samples or math.inf))) or 1
+            yield from map(partial(self._with_ring, step), layers, grids)
         if "second-layer" in self.pools:
             yield from map(self._second_layer, layers, grids)
         if "colour" in self.pools:

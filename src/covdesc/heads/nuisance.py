@@ -9,8 +9,8 @@ import numpy as np
 from covdesc._types import Floats
 from covdesc.heads.products import gram_matrix
 
-_MAX_RANK = 32
-_THRESHOLD = 2e-4
+_MAX_RANK = 64
+_THRESHOLD = 1e-4
 """t, as a share of the points' total variance."""
 
 

@@ -8,12 +8,19 @@ disjoint regions.
 import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
-from covdesc._simd.groups import deinterleave, interleave, rows_of_group
+from covdesc._simd.groups import Group, deinterleave, group_pointer, interleave, rows_of_group
 from covdesc._simd.lanes import WIDTH, filled
 from covdesc._simd.memory import aligned, scratch
-from covdesc._simd.pointers import Pointer, pointer
+from covdesc._simd.pointers import Pointer
 from covdesc._types import Floats, Ints
-from covdesc.spd.packed import mirror_diagonal_tiles, packed_length, pad_with_identity, panel, slot
+from covdesc.spd.packed import (
+    group_for,
+    mirror_diagonal_tiles,
+    packed_length,
+    pad_with_identity,
+    panel,
+    slot,
+)
 
 
 def moments_length(dim: int) -> int:
@@ -64,15 +71,17 @@ def _covariances(
     floor: float,
     mean_weight: float,
     means: int,
+    lanes: Group,
     room: Floats,
     out: Floats,
 ) -> None:
     size, length = dim + (mean_weight > 0), out.shape[1]
-    packed, group = pointer(room, WIDTH), pointer(room, WIDTH) + length
+    packed = group_pointer(room, lanes)
+    group = packed + length
     for at in range(panel((size - 1) & ~3), length):
         packed[at] = 0.0
     pad_with_identity(packed, size)
-    for first in range(0, len(rows), WIDTH):
+    for first in range(0, len(rows), len(lanes)):
         interleave(rows_of_group(moments, rows, first), moments.shape[1], group)
         _write_covariance(group, dim, ridge, floor, mean_weight, means, packed)
         mirror_diagonal_tiles(packed, size)
@@ -94,7 +103,6 @@ def covariances(
     """
     out = aligned((len(moments), packed_length(dim + (mean_weight > 0))))
     room, rows = scratch(out.shape[1] + moments.shape[1]), np.arange(len(out))
-    _covariances(
-        moments, rows, dim, float(ridge), float(floor), float(mean_weight), means or dim, room, out
-    )
+    settings = float(ridge), float(floor), float(mean_weight), means or dim
+    _covariances(moments, rows, dim, *settings, group_for(dim), room, out)
     return out

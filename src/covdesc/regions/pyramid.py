@@ -31,7 +31,8 @@ def _grid_moments(features: FeatureMap, count: int) -> tuple[Floats, Ints]:
         done.append(grid.add(slab, grid.starting_in(slab, along)))
     if grid and not features.length:
         done = [grid.unfinished()]
-    moments, boxes = map(np.concatenate, zip(*done, strict=True))
+    done = [pair for pair in done if len(pair[0])]
+    moments, boxes = map(np.concatenate, zip(*done, strict=True)) if done[1:] else done[0]
     return moments.reshape(count, count, -1), boxes.reshape(count, count, 4)
 
 
@@ -58,6 +59,9 @@ class Pyramid(Regions, frozen=True):
         levels = [_grid_moments(features, 2 ** (self.levels - 1))]
         while len(levels) < self.levels:
             levels.insert(0, _coarser(*levels[0]))
+        if self.levels == 1:
+            yield levels[0][0][0], levels[0][1][0]
+            return
         moments, boxes = (
             np.concatenate([level.reshape(len(level) ** 2, -1) for level in arrays])
             for arrays in zip(*levels, strict=True)

@@ -5,6 +5,7 @@ It is not public. `_layout` describes the packed form.
 
 from covdesc.spd._geometry import METRICS, metric_named
 from covdesc.spd._layout import (
+    group_for,
     mirror_diagonal_tiles,
     pack,
     packed_length,
@@ -30,6 +31,7 @@ __all__ = [
     "batches",
     "checked_list",
     "factors",
+    "group_for",
     "log_quotients",
     "logarithms",
     "metric_named",
