@@ -107,7 +107,8 @@ def parsed_settings(stage: type[Stage], settings: Mapping[str, Any]) -> dict[str
         if field.name in settings:
             value = settings[field.name]
             value = value.item() if isinstance(value, np.generic) else value
-            if isinstance(value, str) and value == AUTO and type(None) in get_args(field.type):
+            is_optional = field.default is None or type(None) in get_args(field.type)
+            if isinstance(value, str) and value == AUTO and is_optional:
                 value = None
             value = os.fspath(value) if isinstance(value, os.PathLike) else value
             if value is not None and "tuple[" in str(field.type):

@@ -30,7 +30,7 @@ def test_each_picture_is_described_once_over_all_folds(folder, monkeypatch):
         Pictures, "read", lambda self, source: reads.append(source) or read(self, source)
     )
     evaluate(folder)
-    assert len(reads) == len(set(reads)) == 18
+    assert sorted(map(reads.count, set(reads))) == [2] * 18  # Once more for its augmented copies.
 
 
 def test_scores_agree_with_scikit_learn():

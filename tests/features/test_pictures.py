@@ -11,10 +11,12 @@ import covdesc
 from covdesc.features import base
 from covdesc.features.appearance import Appearance
 from covdesc.features.basic import Basic
+from covdesc.features.colour import OPPONENTS, colour_bands
 from covdesc.features.filters import correlate
 from covdesc.features.matching import Robust, Tuzel
 from covdesc.features.oriented import _derivative_taps, _pooling_taps, pooled_responses
 from covdesc.features.saliency import blob_peaks
+from covdesc.features.second_layer import second_layer
 from covdesc.features.sift import Sift
 from covdesc.features.texture import Texture
 from covdesc.stages import dense_sift
@@ -167,3 +169,39 @@ def test_peaks_are_the_strongest_of_each_kind_away_from_the_rim():
     slopes, dark, bright = np.split(strengths[15, 20].reshape(3, 16), [8, 12], axis=1)
     expected = [dark.min(1), bright.min(1), slopes.min(1), dark.max(1), bright.max(1)]
     assert_allclose(blob_peaks(strengths)[:15], np.ravel(expected))
+
+
+@given(sides, sides)
+def test_the_second_layer_matches_its_twin(height, width):
+    first = noise(height, width, 60)
+    edges, opposite, dark, bright = np.moveaxis(
+        first[..., :48].reshape(height, width, 3, 4, 4), 3, 0
+    )
+    families = np.stack([(edges + opposite) / 2, dark, bright], axis=3).astype(float)
+    invariants = np.stack([families.max(4), families.min(4), families.mean(4)], axis=4)
+    channels = np.dstack([invariants.reshape(height, width, 27), first[..., 48:]])
+    taps = np.outer([1, 3, 3, 1], [1, 3, 3, 1])[..., None] / 64
+    mean, square = (
+        ndimage.correlate(c, taps, mode="nearest", origin=(-1, -1, 0))[::2, ::2]
+        for c in (channels, channels**2)
+    )
+    expected = np.dstack([mean, np.sqrt((square - mean**2).clip(0) + 1e-6)])
+    assert_allclose(second_layer(first)[..., :78], 3 * expected, atol=1e-3)
+
+
+def test_subsampling_keeps_every_other_sample_of_a_large_picture():
+    picture = noise(400, 320, 3)
+    every, some = (next(Texture(max_samples=n).feature_maps(picture)) for n in (0, 6000))
+    assert_allclose(some.dense(), every.dense()[::2, ::2])
+    assert (some.grid.origin, some.grid.stride) == ((-2, -2), (8, 8))
+
+
+def test_colour_bands_match_scipy():
+    picture = noise(20, 31, 3)
+    logs = np.log(picture + 0.1) @ OPPONENTS.T
+    fine, coarse = (
+        ndimage.gaussian_filter(logs, (s, s, 0), radius=r) for s, r in ((1, 3), (2.5, 8))
+    )
+    bands = np.dstack([logs - fine, fine - coarse])
+    expected = np.dstack([logs, bands, np.sqrt(abs(bands) + 1e-4)])
+    assert_allclose(colour_bands(picture, np.ones(3, np.float32)), expected, atol=1e-4)

@@ -1,12 +1,16 @@
+import dataclasses
 import hashlib
 import json
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import covdesc
+from covdesc._runtime.batching import DynamicBatcher
 from covdesc.features import backbones, checkpoints
 from tests import samples
 from tests.models.backbones import NETWORKS, small_backbone
@@ -75,18 +79,38 @@ def change_weights(folder, change):
 
 
 @pytest.mark.parametrize("kind", NETWORKS)
-def test_each_family_takes_any_shape_and_summarises_the_whole_picture(tmp_path, kind):
+def test_each_family_takes_any_shape_and_summarises_the_whole_picture(tmp_path, kind, monkeypatch):
     model = fitted(small_backbone(tmp_path, kind))
     shapes = (48, 56), (30, 400), (500, 90), (7, 7), (48, 56)
     rows = model.transform([samples.surface("fine", 0, shape) for shape in shapes])
     assert_array_equal(rows[0], rows[-1])
     network, picture = load(tmp_path), np.random.default_rng(0).random((224, 224, 3), np.float32)
-    _, last, summary = network(picture, first_token=False)
+    monkeypatch.setattr(backbones, "_rms_normalised", lambda layer: layer)
+    _, last, summary, _ = network(picture, channels=512, first_token=False)
     has_class_token = any(
         "cls_token" in n or "class_emb" in n for n in network.network.state_dict()
     )
     assert np.allclose(summary, last.mean(axis=(0, 1)), atol=1e-5) != has_class_token
     assert not np.allclose(summary, last[0, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", MAIN_FAMILIES)
+def test_pictures_that_wait_for_the_device_share_a_batch(tmp_path, kind):
+    alone, sizes = load(small_backbone(tmp_path, kind)), []
+    batched = dataclasses.replace(alone, batcher=DynamicBatcher())
+    rng = np.random.default_rng(0)
+    pictures = [rng.random((224, width, 3), np.float32) for width in (224, 448) * 3]
+    expected = [alone(picture, 4, False) for picture in pictures]
+    hook = alone.network.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    with hook, ThreadPoolExecutor(len(pictures)) as pool:
+        with batched.batcher._device:
+            answers = [pool.submit(batched, picture, 4, False) for picture in pictures]
+            while sum(map(len, list(batched.batcher._waiting.values()))) < len(pictures):
+                time.sleep(0.001)
+        for answer, outputs in zip(answers, expected, strict=True):
+            for found, wanted in zip(answer.result(), outputs, strict=True):
+                assert_allclose(found, wanted, atol=1e-4)
+    assert sizes == [3, 3]
 
 
 def test_every_supported_family_is_tested():

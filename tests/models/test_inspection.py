@@ -114,7 +114,10 @@ def test_pass_or_fail_from_training_to_results(folder, tmp_path, run):
         (a["path"], str(a["passed"]), a["reason"] or "") for a in answers
     ]
     lines = run("predict", model, tests / "coarse", tmp_path / "gone.png").out.splitlines()
-    assert [line.split()[:2] for line in lines[-2:]] == [["FAIL", "defect"], ["FAIL", "unreadable"]]
+    verdicts = [line.split()[:2] for line in lines]
+    assert [verdict for verdict, _ in verdicts] == ["FAIL"] * 4
+    assert ["FAIL", "defect"] in verdicts[:3]
+    assert verdicts[3] == ["FAIL", "unreadable"]
 
 
 @pytest.mark.parametrize("each", [2, 5])

@@ -89,11 +89,12 @@ def test_the_fixtures_notice_a_small_change_of_colour(monkeypatch):
 
 
 def test_a_stage_of_an_older_version_is_migrated_or_refused(monkeypatch):
-    monkeypatch.setattr(texture.Texture, "version", 3)
-    monkeypatch.setattr(texture.Texture, "migrations", {1: adding(colour_gain=0.6)})
-    with pytest.raises(ModelFileError, match="no migration from version 2 of Texture"):
+    monkeypatch.setattr(texture.Texture, "version", 4)
+    migrations = {**texture.Texture.migrations, 2: adding(colour_gain=0.6)}
+    monkeypatch.setattr(texture.Texture, "migrations", migrations)
+    with pytest.raises(ModelFileError, match="no migration from version 3 of Texture"):
         covdesc.load(KEPT / "texture.covdesc")
-    texture.Texture.migrations[2] = lambda old: old | {"colour_gain": 2 * old["colour_gain"]}
+    texture.Texture.migrations[3] = lambda old: old | {"colour_gain": 2 * old["colour_gain"]}
     assert covdesc.load(KEPT / "texture.covdesc").settings_["colour_gain"] == 1.2
 
 

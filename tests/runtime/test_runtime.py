@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import covdesc
 from covdesc import Classifier, limit_threads
 from covdesc._runtime import memory
-from covdesc._runtime.pool import imap
+from covdesc._runtime.pool import _blas_libraries, imap, serial_blas
 from covdesc._simd.compiler import kernel
 from covdesc.features.texture import Texture
 from covdesc.io.pictures import Pictures
@@ -84,7 +84,7 @@ def decodes(monkeypatch):
 def test_cross_validation_and_its_layout_describe_each_picture_once(folder, decodes):
     scores = covdesc.evaluate(folder)
     places = pickle.loads(pickle.dumps(scores)).layout[1]
-    assert len(decodes) == 2 * len(scores.items)  # Once to check it, and once to describe it.
+    assert len(decodes) == 3 * len(scores.items)  # To check, describe and augment it.
     assert_array_equal(places, dataclasses.replace(scores, _store=None).layout[1])
 
 
@@ -133,7 +133,17 @@ def test_a_new_version_of_a_stage_misses_the_cache(folder, tmp_path, decodes, mo
     monkeypatch.setattr(Texture, "version", Texture.version + 1)
     decodes.clear()
     trained(folder, tmp_path / "m", cache=tmp_path / "cache")
-    assert len(decodes) == 18
+    assert len(set(decodes)) == 18
+
+
+def test_any_thread_can_hold_blas_to_one_thread():
+    def counts():
+        with serial_blas:
+            return {library.num_threads for library in _blas_libraries()}
+
+    assert counts() == {1}
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(counts).result() == {1}
 
 
 def test_a_suspended_iterator_leaves_blas_to_its_caller(model_file):

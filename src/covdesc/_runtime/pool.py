@@ -12,10 +12,10 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
-from functools import cache
+from functools import cache, partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -123,10 +123,25 @@ class SharedLimit:
                 self._lift()
 
 
-_controller = cache(ThreadpoolController)
-serial_blas = SharedLimit(
-    lambda: _controller().limit(limits=1, user_api="blas").restore_original_limits
-)
+@cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_blas_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+        # From threadpoolctl 3.8, a thread that sets a count locks the others out until it lets go.
+        getattr(library, "clear_controlling_thread", lambda: None)()
+
+
+def _hold_blas() -> Callable[[], None]:
+    counts = [library.num_threads for library in _blas_libraries()]
+    _set_blas_threads([1] * len(counts))
+    return partial(_set_blas_threads, counts)
+
+
+serial_blas = SharedLimit(_hold_blas)
 
 
 def checkpoint() -> None:

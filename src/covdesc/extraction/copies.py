@@ -5,7 +5,6 @@ from functools import cache, partial
 from typing import TypeAlias
 
 import numpy as np
-from msgspec.structs import replace
 
 from covdesc._runtime.cluster import spread
 from covdesc._runtime.progress import track
@@ -40,8 +39,8 @@ def _describe(
     describer: Describer, reader: Pictures, seed: int, job: tuple[Item, int]
 ) -> list[Descriptors]:
     """The crop and then its copies. A camera changes its own pixels, so enlargement comes last."""
-    (item, key), scale = job, reader.scale or 1.0
-    crop = cache(lambda: _central_crop(replace(reader, scale=min(1.0, scale)).read(item.source)))
+    (item, key), (reader, scale) = job, reader.split_enlargement()
+    crop = cache(lambda: _central_crop(reader.read(item.source)))
 
     def variant(number: int) -> Floats:
         picture, rng = crop(), np.random.default_rng([seed, key, number])

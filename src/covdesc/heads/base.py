@@ -76,7 +76,7 @@ class FittedHead(Protocol):
         """Whether descriptors have the parts of those in training."""
 
     def points(self, descriptors: Descriptors, /) -> Floats:
-        """Descriptors as the head compares them."""
+        """Descriptors scaled and weighted, but with no change ignored, so that runs stand out."""
 
     def references(self) -> tuple[Floats, Ints] | None:
         """The points and classes of the training items, if it keeps any."""

@@ -50,15 +50,18 @@ class FittedMachine:
         return bool(list(descriptors.parts.values()) == self._parts)
 
     def points(self, descriptors: Descriptors) -> Floats:
+        return self._scaled(descriptors, self._scaler.without_directions())
+
+    def _scaled(self, descriptors: Descriptors, scaler: Scaler) -> Floats:
         if not self.takes(descriptors):
             raise InputError("the items have other channels or regions than those in training")
-        return self._kernel.points(self._kernel.vectors(descriptors), self._scaler)
+        return self._kernel.points(self._kernel.vectors(descriptors), scaler)
 
     def references(self) -> tuple[Floats, Ints] | None:
-        return (self._points, self._owners) if self._scorer else None
+        return (self._scaler.unprojected(self._points), self._owners) if self._scorer else None
 
     def answers(self, descriptors: Descriptors, by_class: bool = True) -> Answers:
-        compared = self._space.against(self.points(descriptors))
+        compared = self._space.against(self._scaled(descriptors, self._scaler))
         values = self._kernel.values(compared, self._gamma)
         if self._scorer:
             scores = self._scorer(values, np.arange(len(values)))

@@ -55,6 +55,17 @@ class Scaler:
     def _directions(self) -> Floats:
         return self.arrays["directions"].astype(np.float32)
 
+    def without_directions(self) -> Self:
+        return type(self)({k: array for k, array in self.arrays.items() if k != "directions"})
+
+    def unprojected(self, points: Floats) -> Floats:
+        """What `without_directions` would have given for these points, by Woodbury's identity."""
+        if "directions" not in self.arrays:
+            return points
+        w = self._directions
+        inverse = np.linalg.pinv(np.eye(len(w)) - w @ w.T, 1e-3).astype(np.float32)
+        return np.asarray(points + points @ w.T @ inverse @ w)
+
     def __call__(self, values: Floats, batch_invariant: bool = True) -> Floats:
         """If `batch_invariant`, a row's bits do not depend on the rows that come with it."""
         if not self.arrays:

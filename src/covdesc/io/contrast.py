@@ -31,7 +31,7 @@ def _deviation(pixels: Floats, down: int, across: int) -> float:
 
 def contrast_of(picture: Floats) -> float:
     """The standard deviation over a grid of pixels, in the channel where it is greatest."""
-    pixels = np.require(np.atleast_3d(picture), np.float32, "CW")
+    pixels = np.require(np.atleast_3d(picture), np.float32, ["C", "W"])
     found = _deviation(pixels, *(1 + side // _SAMPLES_ACROSS for side in picture.shape[:2]))
     # The grid can miss a small mark on a flat background, or alias with a pattern.
     return found if found > LEAST_CONTRAST else _deviation(pixels, 1, 1)

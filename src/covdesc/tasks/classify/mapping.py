@@ -46,11 +46,13 @@ def _in_pixels(part: slice, samples: int, pixels: int) -> slice:
     return slice(int(start * pixels / samples), math.ceil(stop * pixels / samples))
 
 
-def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]) -> Floats:
+def _votes(
+    model: Model, enlargement: float, picture: Floats, segments: Segments, members: list[int]
+) -> Floats:
     """Of a region's window, for each member as far as it lies inside, and each class."""
     window, numbers = inner_window(segments, members), segments.numbers
     down, across = map(_in_pixels, window, numbers.shape, picture.shape)
-    crop = picture[down, across].copy()
+    crop = rescale(picture[down, across], enlargement)
     # By its own measure, a varied class would claim every window that is like none.
     answers = model.head.answers(model.describer.of_media(crop), by_class=False)
     trust = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_NOVELTY_EXPONENT / math.sqrt(crop.size)
@@ -60,12 +62,16 @@ def _votes(model: Model, picture: Floats, segments: Segments, members: list[int]
     )
 
 
-def _sample_labels(model: Model, picture: Floats, window: float) -> Ints:
+def _sample_labels(model: Model, enlargement: float, picture: Floats, window: float) -> Ints:
     factor = min(1, _USUAL_WINDOW / window)
     side = window * factor / STRIDE
     segments = segment(rescale(picture, factor), max(_LEAST_SEGMENT, side / _SEGMENTS_ACROSS))
     regions = merged(segments, _LARGEST_REGION * side**2)
-    cast = track(imap(partial(_votes, model, picture, segments), regions), "Mapping", len(regions))
+    cast = track(
+        imap(partial(_votes, model, enlargement, picture, segments), regions),
+        "Mapping",
+        len(regions),
+    )
     votes = np.zeros((len(segments.windows), len(model.classes)))
     for members, more in zip(regions, cast, strict=True):
         votes[members] += more
@@ -85,10 +91,11 @@ def _enlarged(labels: Ints, height: int, width: int) -> Ints:
 
 def map_picture(model: Model, item: Item, window: int | None, scale: float | None) -> LabelMap:
     if not isinstance(reader := model.recipe.reader, Pictures):
-        raise InputError("only a model of pictures can draw a map")
+        raise InputError("only a model of pictures can draw a label map")
     model.recipe.check_weights()
     with naming(item.name):
         whole = replace(reader, max_side=0, scale=1.0).read(item.source)
+    reader, enlargement = reader.split_enlargement()
     as_trained = reader.reduction(model.summary.typical_shape)
     scale = as_trained if scale is None else scale
     if not 0 < scale <= 4:
@@ -103,5 +110,5 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
             f"{item.name} holds over {_MOST_WINDOWS} windows; widen the window, or lower the scale"
         )
     with serial_blas:
-        labels = _sample_labels(model, picture, side)
+        labels = _sample_labels(model, enlargement, picture, side)
     return LabelMap(_enlarged(labels, *whole.shape[:2]), model.classes, whole)

@@ -50,7 +50,7 @@ class Classification(Task[Model]):
         if (
             np.array(classes).tolist() != classes
             or (rule and rule.good not in classes)
-            or min(summary.typical_shape) < 1
+            or min(*summary.typical_shape, *(summary.usual_lengths or ())) < 1
         ):
             raise InputError("its summary is malformed")
         Provenance.from_arrays(saved.arrays["data"])

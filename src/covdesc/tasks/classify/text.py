@@ -48,6 +48,8 @@ class PredictionFormatter:
     def record(self, prediction: Prediction) -> dict[str, Any]:
         names = "path", "label", "probability", *self._extras
         record = {name: getattr(prediction, name) for name in names}
+        if prediction.scale:
+            record["scale"] = prediction.scale
         if self.top > 1:
             record["top"] = [
                 {"label": label, "probability": probability}
@@ -80,6 +82,8 @@ def of_training(model: Model, seconds: float) -> Iterator[str]:
             f"Balanced accuracy while tuning: {percent(accuracy)}. "
             "`covdesc evaluate` gives a cross-validated score."
         )
+    if changes := [c for c in model.recipe.settings().get("ignore", ()) if c != "none"]:
+        yield f"It ignores changes of {', '.join(changes)}."
     if summary.inspection:
         yield summary.inspection.in_words()
 
