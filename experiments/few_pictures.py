@@ -1,4 +1,4 @@
-"""Errors with 5 and 10 pictures a class, and on turned or rescaled pictures:
+"""Errors with 5 and 10 pictures a class, and on rotated or rescaled pictures:
 python -m experiments.few_pictures [SET...]
 """
 
@@ -27,7 +27,7 @@ def few(public, count):
 
 
 def changed(item, turn, zoom, rng):
-    """The central square that a turn leaves whole."""
+    """The central square that a rotation leaves whole."""
     picture = baselines.rgb(item)
     side, factor = min(picture.size) // 3, zoom ** rng.uniform(-1, 1)
     x, y = picture.width // 2, picture.height // 2
@@ -45,7 +45,7 @@ def robustness(public):
     )
     for name, change in {
         "upright": (0, 1),
-        "turned": (360, 1),
+        "rotated": (360, 1),
         "rescaled by up to 1.5": (0, 1.5),
     }.items():
         pictures = [changed(item, *change, rng) for item in testing.items]

@@ -27,6 +27,8 @@ _NETWORK = _branch("pretrained", 0.55, {_SUMMARY: 7, Part("last"): 3, Part("inne
 WEIGHTINGS: dict[str, Weighting] = {
     "any angle": _NETWORK | _branch("texture", 0.45, _STRUCTURE),
     "colour": _NETWORK | _branch("texture", 0.45, _STRUCTURE | {Part("colour"): 0.5}),
+    "tone": _NETWORK
+    | _branch("texture", 0.45, _STRUCTURE | {Part("colour"): 0.5, Part("tone"): 3}),
     "outliers": _NETWORK
     | _branch("texture", 0.45, _STRUCTURE | {Part("outliers", View.INVARIANT): 0.15, _PEAKS: 0.05}),
     "one angle": _branch("texture", 1, {_UPRIGHT: 0.8, _ANISOTROPY: 0.14, _POLARITY: 0.06}),

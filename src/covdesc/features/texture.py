@@ -6,7 +6,7 @@ own, and square-rooted. It is computed at full size and at half size, and four p
 - "neighbours" adds the finest responses at the ring of 8 neighbouring samples, so that a
   covariance records which structures lie beside which.
 - "second-layer" has local means and deviations of its rotation-invariant channels.
-- "colour" has bands of the opponent colours.
+- "colour" has bands of the opponent colours, and their means as the vector "tone".
 - "outliers" weights the samples that stand out, which an average over the picture would hide.
 """
 
@@ -176,7 +176,8 @@ class Texture(Features, frozen=True):
         if "colour" in self.pools:
             gains = np.array([1, self.colour_gain / 0.3, self.colour_gain / 0.3], np.float32)
             bands = colour_bands(pictures[2], gains) * np.float32(_BAND_GAIN)
-            yield FeatureMap([bands], bands.shape[2], len(bands), grids[0], Pooling("colour"))
+            pooling = Pooling("colour", vectors={"tone": bands[..., :3].mean(axis=(0, 1))})
+            yield FeatureMap([bands], bands.shape[2], len(bands), grids[0], pooling)
         if "outliers" in self.pools:
             yield _outlier_weighted(fine, [a[0], b[0], c[0]], grids[0])
 

@@ -154,7 +154,7 @@ class KernelMachine(Head, frozen=True):
             quickly = partial(best_trial, quickly=True)
             return Candidate(scaler, compared, quickly, size, _is_upright(used), ignored)
 
-        best = best_weighting(map(candidate, scalers))
+        best = best_weighting(map(candidate, scalers)) if scalers[1:] else candidate(scalers[0])
         if moved := self._differences(data, best.scaler):
             best = most_invariant(best, points_of(best.scaler), classes, *moved, candidate)
         trial = best_trial(best.compared, quickly=False)

@@ -51,7 +51,7 @@ class Candidate:
 
 def best_weighting(candidates: Iterator[Candidate]) -> Candidate:
     best = preferred = next(candidates)
-    for rival in candidates:
+    for rival in candidates if preferred.loss > _MIN_LEAD else ():
         if rival.clearly_beats(preferred, rival.is_upright) and rival.loss < best.loss:
             best = rival
     return best
