@@ -9,8 +9,9 @@ from skimage.segmentation import slic
 
 from benchmarks.inputs import photograph
 from benchmarks.timing import compare
+from covdesc.features.local import STRIDE
 from covdesc.io.resizing import resize
-from covdesc.regions.segments import STRIDE, segment
+from covdesc.regions.segments import segment
 from tests import samples
 
 _RESIZINGS = [((384, 512), (192, 256)), ((3000, 4000), (480, 640)), ((64, 64), (192, 192))]

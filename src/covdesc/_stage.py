@@ -84,7 +84,7 @@ def stored(arrays: Arrays, name: str, dtype: type, *shape: int | None) -> Array:
 def setting(
     description: str, low: float | None = None, high: float | None = None, count: int | None = None
 ) -> Any:
-    """A setting's help text and range. Upper limits keep a model file from demanding the earth."""
+    """A setting's help text and range. Upper limits bound the resources that a file can ask for."""
     if count:
         return Meta(description=description, min_length=1, max_length=count)
     return Meta(description=description, ge=low, le=high)

@@ -45,7 +45,9 @@ def test_calibration_recovers_a_known_temperature():
     rng = np.random.default_rng(0)
     scores = rng.standard_normal((6000, 4))
     truth = (rng.random((6000, 1)) > softmax(3.3 * scores).cumsum(axis=1)).sum(axis=1)
-    assert calibrate(scores, truth, np.bincount(truth)).sharpness == pytest.approx(3.3, rel=0.05)
+    assert calibrate(scores, truth, np.bincount(truth)).inverse_temperature == pytest.approx(
+        3.3, rel=0.05
+    )
 
 
 def test_a_rare_class_is_still_predicted():

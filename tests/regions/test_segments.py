@@ -4,8 +4,9 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from covdesc.features.local import STRIDE
 from covdesc.regions.merging import inner_window, merged
-from covdesc.regions.segments import STRIDE, Segments, segment
+from covdesc.regions.segments import Segments, segment
 from tests import samples
 
 

@@ -39,12 +39,13 @@ def _describe(
     describer: Describer, reader: Pictures, seed: int, job: tuple[Item, int]
 ) -> list[Descriptors]:
     """The crop and then its copies. A camera changes its own pixels, so enlargement comes last."""
-    (item, key), (reader, scale) = job, reader.split_enlargement()
-    crop = cache(lambda: _central_crop(reader.read(item.source)))
+    item, key = job
+    whole = cache(lambda: reader.without_enlargement().read(item.source))
 
     def variant(number: int) -> Floats:
-        picture, rng = crop(), np.random.default_rng([seed, key, number])
+        picture, rng = _central_crop(whole()), np.random.default_rng([seed, key, number])
         picture = _augmentations(key)[number - 1][1](picture, rng) if number else picture
+        scale = reader.reduction(whole().shape)
         return rescale(picture, scale) if scale > 1 else picture
 
     return [

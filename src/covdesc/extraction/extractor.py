@@ -87,14 +87,15 @@ class Extractor(TransformerMixin, MediaEstimator):  # type: ignore[misc]
         index = inspect_items(unlabelled, recipe.reader, self.skip_bad)
         if len(np.unique(index.keys())) < 2:
             raise InputError("fitting needs at least two different items, to see how they vary")
-        self._describer = learn_describer(recipe, index, seed_of(self.random_state))
+        describer = learn_describer(recipe, index, seed_of(self.random_state))
+        preferred = next(iter(weightings_for(describer.all(index.items[:1]).parts)), {})
+        self._weighting = {part: w for part, w in preferred.items() if part.view != View.UPRIGHT}
+        self._describer = describer.limited_to(self._weighting)
         return index
 
     def _learn_scaling(self, sample: Descriptors) -> None:
-        preferred = next(iter(weightings_for(sample.parts)), {})
-        weighting = {part: share for part, share in preferred.items() if part.view != View.UPRIGHT}
         recipe = self._describer.recipe
-        self._embed, self._parts = recipe.head.embedding(sample, weighting), sample.parts
+        self._embed, self._parts = recipe.head.embedding(sample, self._weighting), sample.parts
         self.settings_ = recipe.settings()
 
     def _describe(self, items: list[Item]) -> DescriptorStore:

@@ -1,4 +1,4 @@
-"""What stands out from the rest of a picture, such as a small defect.
+"""Saliency: outlying samples and blob responses, which reveal a small defect.
 
 `strengths` has the 16 oriented responses of each size in turn, on the last axis.
 """
@@ -14,15 +14,15 @@ from covdesc._simd.pointers import pointer
 from covdesc._types import Floats
 from covdesc.features.oriented import COUNT
 
-_RIM = 8
-"""Samples over which the edge is faded out. The rim of a part would stand out in every picture."""
+_TAPER_WIDTH = 8
+"""Samples over which the border is tapered, since a part's edge would always be an outlier."""
 _RANKS = (1, 8, 32)
 
 
 @lru_cache(maxsize=4)
 def _edge_taper(shape: tuple[int, ...]) -> Floats:
     down, across = (np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.25 for n in shape[:2])
-    return np.minimum(np.minimum.outer(down, across) / _RIM, 1).astype(np.float32)
+    return np.minimum(np.minimum.outer(down, across) / _TAPER_WIDTH, 1).astype(np.float32)
 
 
 def outlier_weights(strengths: Floats) -> Floats:
@@ -31,9 +31,9 @@ def outlier_weights(strengths: Floats) -> Floats:
     centred = np.subtract(
         samples, np.einsum("nc->c", samples) / len(samples), out=aligned(samples.shape, np.float32)
     )
-    spread = (centred.T @ centred).astype(np.float64) / len(samples)
-    spread += (0.01 * np.trace(spread) / len(spread) + 1e-8) * np.eye(len(spread))
-    whitener = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(spread)).T, np.float32)
+    covariance = (centred.T @ centred).astype(np.float64) / len(samples)
+    covariance += (0.01 * np.trace(covariance) / len(covariance) + 1e-8) * np.eye(len(covariance))
+    whitener = np.ascontiguousarray(np.linalg.inv(np.linalg.cholesky(covariance)).T, np.float32)
     white = np.matmul(centred, whitener, out=aligned(samples.shape, np.float32))
     squares = np.einsum("nc,nc->n", white, white).reshape(strengths.shape[:2]) + np.float32(1e-3)
     weights = (squares * _edge_taper(strengths.shape)) ** 2
@@ -41,11 +41,11 @@ def outlier_weights(strengths: Floats) -> Floats:
 
 
 @kernel
-def _write_kinds(strengths: Floats, fading: Floats, out: Floats) -> None:
+def _write_blob_responses(strengths: Floats, taper: Floats, out: Floats) -> None:
     for n in range(out.shape[2]):
-        fade = pointer(fading, 1)[n]
+        weight = pointer(taper, 1)[n]
         for size in range(out.shape[1]):
-            responses = pointer(strengths, COUNT)[n * out.shape[1] + size] * fade
+            responses = pointer(strengths, COUNT)[n * out.shape[1] + size] * weight
             slopes, (_, _, dark, bright) = split(responses, 2)[0], split(responses, 4)
             out[0, size, n], out[1, size, n] = -largest(-dark), -largest(-bright)
             out[2, size, n] = -largest(-slopes)
@@ -56,7 +56,7 @@ def blob_peaks(strengths: Floats) -> Floats:
     """At each size, the strongest dark and bright spots, corners, and dark and bright lines."""
     height, width, channels = strengths.shape
     by_size = np.empty((5, channels // COUNT, height * width), np.float32)
-    _write_kinds(strengths, _edge_taper(strengths.shape), by_size)
+    _write_blob_responses(strengths, _edge_taper(strengths.shape), by_size)
     kinds = by_size.reshape(-1, height * width)
     count = min(_RANKS[-1], kinds.shape[1])
     strongest = np.sort(np.partition(kinds, -count)[:, -count:])

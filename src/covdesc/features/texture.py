@@ -40,21 +40,21 @@ _SIZES = 3
 _BAND_GAIN = 3.0
 _AMPLE_SIDE, _SIDE_STEP = 192, 32
 _RING = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
-_FAINT, _LEVEL, _ROOT_OFFSET = 0.01, 0.05, 1e-5
+_CONTRAST_FLOOR, _LEVEL, _ROOT_OFFSET = 0.01, 0.05, 1e-5
 
 
 def _oriented(name: object, *place: tuple[int, int]) -> list[Channel]:
     return [((name, k), ((angle, n), *place)) for k, n in enumerate(FAMILIES) for angle in range(n)]
 
 
-_OWN = [channel for size in range(_SIZES) for channel in _oriented(size)]
-_OWN += [(plain, ()) for plain in range(3 * _SIZES + 3)]
-_ALL = _OWN + [channel for k in range(8) for channel in _oriented("ring", (k, 8))]
-_OWN_SYMMETRY, _SYMMETRY = Symmetry(_OWN), Symmetry(_ALL)
+_FIRST = [channel for size in range(_SIZES) for channel in _oriented(size)]
+_FIRST += [(plain, ()) for plain in range(3 * _SIZES + 3)]
+_ALL = _FIRST + [channel for k in range(8) for channel in _oriented("ring", (k, 8))]
+_FIRST_SYMMETRY, _SYMMETRY = Symmetry(_FIRST), Symmetry(_ALL)
 
 
 @kernel
-def _write_own(
+def _write_first_layer(
     levels: tuple[tuple[Floats, Floats], ...],
     picture: Floats,
     mixtures: Floats,
@@ -66,7 +66,7 @@ def _write_own(
         for size in range(_SIZES):
             responses = pointer(levels[size][0], COUNT)[n]
             plain = sample + (_SIZES * COUNT + 3 * size)
-            level = total(responses) / COUNT + _FAINT
+            level = total(responses) / COUNT + _CONTRAST_FLOOR
             pointer(sample, COUNT)[size] = math.sqrt(responses * (_LEVEL / level) + _ROOT_OFFSET)
             plain[0] = 0.1 * math.log(np.float32(level))
             gradients = pointer(levels[size][1], 2)[n]
@@ -77,19 +77,19 @@ def _write_own(
 
 
 @kernel
-def _write_with_ring(own: Floats, top: int, step: int, out: Floats) -> None:
+def _write_with_ring(first: Floats, top: int, step: int, out: Floats) -> None:
     """For every `step`-th sample along both axes, from row `top` of that thinned grid."""
-    height, width, count = own.shape
+    height, width, count = first.shape
     for row in range(len(out)):
         for column in range(out.shape[1]):
             y, x = (top + row) * step, column * step
-            source, sample = pointer(own[y, x], COUNT), pointer(out[row, column], 1)
+            source, sample = pointer(first[y, x], COUNT), pointer(out[row, column], 1)
             for k in range(0, count, COUNT):
                 pointer(sample + k, COUNT)[0] = load_first(source + k // COUNT, count - k)
             for k in range(len(_RING)):
                 down = min(max(y + _RING[k][1], 0), height - 1)
                 across = min(max(x + _RING[k][0], 0), width - 1)
-                pointer(sample + count, COUNT)[k] = pointer(own[down, across], COUNT)[0]
+                pointer(sample + count, COUNT)[k] = pointer(first[down, across], COUNT)[0]
 
 
 def _reduced_levels(pictures: list[Floats]) -> list[tuple[Floats, Floats]]:
@@ -133,23 +133,28 @@ class Texture(Features, frozen=True):
     def limited_to(self, names: Collection[str]) -> Self:
         return replace(self, pools=tuple(p for p in self.pools if p in names) or self.pools[:1])
 
-    def _own_channels(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
-        out = aligned((*picture.shape[:2], len(_OWN)), np.float32)
+    def _first_layer(self, levels: list[tuple[Floats, Floats]], picture: Floats) -> Floats:
+        out = aligned((*picture.shape[:2], len(_FIRST)), np.float32)
         gains = np.array([[0.15], [self.colour_gain / 2], [self.colour_gain / 2]], np.float32)
-        _write_own(tuple(levels), picture, OPPONENTS * gains, np.float32(self.colour_gain), out)
+        _write_first_layer(
+            tuple(levels), picture, OPPONENTS * gains, np.float32(self.colour_gain), out
+        )
         return out
 
-    def _with_ring(self, step: int, own: Floats, grid: SampleGrid) -> FeatureMap:
-        height, width, _ = own[::step, ::step].shape
+    def _with_ring(self, step: int, first: Floats, grid: SampleGrid) -> FeatureMap:
+        height, width, _ = first[::step, ::step].shape
         rows = LazyRows(
-            lambda rows, out: _write_with_ring(own, rows.start, step, out),
+            lambda rows, out: _write_with_ring(first, rows.start, step, out),
             (height, width, len(_ALL)),
         )
         pooling = Pooling("neighbours", _SYMMETRY, arithmetic=self.arithmetic_mean)
         return FeatureMap(rows, len(_ALL), height, grid.subsampled(step), pooling)
 
-    def _second_layer(self, own: Floats, grid: SampleGrid) -> FeatureMap:
-        layer, pooling = second_layer(own), Pooling("second-layer", arithmetic=self.arithmetic_mean)
+    def _second_layer(self, first: Floats, grid: SampleGrid) -> FeatureMap:
+        layer, pooling = (
+            second_layer(first),
+            Pooling("second-layer", arithmetic=self.arithmetic_mean),
+        )
         return FeatureMap([layer], CHANNELS, len(layer), grid.coarsened(2), pooling)
 
     def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
@@ -160,8 +165,8 @@ class Texture(Features, frozen=True):
         (a,), (b_coarse, b, c_coarse, c, d) = imap(
             call, [partial(pooled_responses, pictures[0], (4,)), partial(_reduced_levels, pictures)]
         )
-        fine = self._own_channels([a, b, c], pictures[2])
-        layers = fine, self._own_channels([b_coarse, c_coarse, d], pictures[3])
+        fine = self._first_layer([a, b, c], pictures[2])
+        layers = fine, self._first_layer([b_coarse, c_coarse, d], pictures[3])
         grids = [
             SampleGrid.covering(layer.shape, pictures[0].shape).unpadded(
                 pictures[0].shape, media.shape
@@ -182,15 +187,17 @@ class Texture(Features, frozen=True):
             yield _outlier_weighted(fine, [a[0], b[0], c[0]], grids[0])
 
 
-def _outlier_weighted(own: Floats, responses: list[Floats], grid: SampleGrid) -> FeatureMap:
-    strengths = np.concatenate(responses, 2, aligned((*own.shape[:2], _SIZES * COUNT), np.float32))
+def _outlier_weighted(first: Floats, responses: list[Floats], grid: SampleGrid) -> FeatureMap:
+    strengths = np.concatenate(
+        responses, 2, aligned((*first.shape[:2], _SIZES * COUNT), np.float32)
+    )
     np.sqrt(np.add(strengths, np.float32(_ROOT_OFFSET), out=strengths), out=strengths)
-    (height, width, dim), roots = own.shape, np.sqrt(outlier_weights(strengths))[..., None]
+    (height, width, dim), roots = first.shape, np.sqrt(outlier_weights(strengths))[..., None]
 
     def write(rows: slice, out: Floats) -> None:
-        np.multiply(own[rows], roots[rows], out=out[..., :dim])
+        np.multiply(first[rows], roots[rows], out=out[..., :dim])
         out[..., dim:] = roots[rows]
 
-    pooling = Pooling("outliers", _OWN_SYMMETRY, {"peaks": blob_peaks(strengths)})
+    pooling = Pooling("outliers", _FIRST_SYMMETRY, {"peaks": blob_peaks(strengths)})
     rows = LazyRows(write, (height, width, dim + 1))
     return FeatureMap(rows, dim, height, grid, pooling, weighted=True)

@@ -1,7 +1,7 @@
-"""From scores to probabilities: softmax(t scores - b log(class size)).
+"""Temperature scaling: softmax(t scores - b log(class size)).
 
 Two numbers are all that five items a class can support. They are fitted with every class weighted
-equally, so b takes out the lead that common classes have; for classes of one size it does nothing.
+equally, so b removes the bias towards common classes; for classes of one size it does nothing.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from covdesc._types import Floats, Ints
 
 _PRIOR = np.array([2.0, 0.0])
 _PRIOR_STRENGTH = np.array([0.02, 0.5])
-_LEAST_SHARPNESS = 0.05
+_MIN_INVERSE_TEMPERATURE = 0.05
 
 
 def softmax(logits: Floats) -> Floats:
@@ -28,13 +28,13 @@ def balancing_weights(classes: Ints) -> Floats:
 
 @dataclass(frozen=True)
 class Calibration:
-    sharpness: float
+    inverse_temperature: float
     offsets: Floats
     loss: float
     """The balanced log loss on the scores that it was fitted to."""
 
     def __call__(self, scores: Floats) -> Floats:
-        return softmax(self.sharpness * scores + self.offsets)
+        return softmax(self.inverse_temperature * scores + self.offsets)
 
 
 def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
@@ -42,14 +42,14 @@ def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
     rarity = np.log(sizes).mean() - np.log(sizes)
     if not len(classes):
         return Calibration(_PRIOR[0], 0 * rarity, 0.0)
-    # Scores that barely differ, as under a small C, need a sharpness to match.
+    # Scores that barely differ, as under a small C, need a low temperature.
     unit = min(1.0, float(scores.std(axis=1).mean()) * 4) or 1.0
     scaled = (scores - scores.max(axis=1, keepdims=True)) / unit
     weights, truth = balancing_weights(classes), (np.arange(len(classes)), classes)
     # After Platt: n right answers out of n show only that about 1 in n + 2 will be wrong.
-    doubt = 1 / (len(classes) + 2)
-    observed = (1 - doubt) * np.array([scaled[truth], rarity[classes]])
-    observed[0] += doubt * scaled.mean(axis=1)
+    smoothing = 1 / (len(classes) + 2)
+    observed = (1 - smoothing) * np.array([scaled[truth], rarity[classes]])
+    observed[0] += smoothing * scaled.mean(axis=1)
 
     def evaluate(at: Floats) -> tuple[float, float, Floats]:
         logits = at[0] * scaled + at[1] * rarity
@@ -69,16 +69,16 @@ def calibrate(scores: Floats, classes: Ints, sizes: Ints) -> Calibration:
         squares = np.array(
             [[(weighted * scaled).sum(axis=1), cross], [cross, probabilities @ rarity**2]]
         )
-        curvature = (squares - means[:, None] * means) @ weights + np.diag(_PRIOR_STRENGTH)
-        slope = (means - observed) @ weights + _PRIOR_STRENGTH * (point - _PRIOR)
-        step = np.linalg.solve(curvature, slope)
-        for share in 0.5 ** np.arange(8):
-            trial = np.maximum(point - share * step, [_LEAST_SHARPNESS, -np.inf])
+        hessian = (squares - means[:, None] * means) @ weights + np.diag(_PRIOR_STRENGTH)
+        gradient = (means - observed) @ weights + _PRIOR_STRENGTH * (point - _PRIOR)
+        step = np.linalg.solve(hessian, gradient)
+        for step_size in 0.5 ** np.arange(8):
+            trial = np.maximum(point - step_size * step, [_MIN_INVERSE_TEMPERATURE, -np.inf])
             if (outcome := evaluate(trial))[0] < value:
                 break
         else:
             break
         point, (value, loss, probabilities) = trial, outcome
-        if step @ slope < 1e-3 * (1 + value):
+        if step @ gradient < 1e-3 * (1 + value):
             break
     return Calibration(point[0] / unit, point[1] * rarity, float(loss) / len(classes))

@@ -189,7 +189,9 @@ class KernelMachine(Head, frozen=True):
         arrays = tuned.scaler.arrays | {
             "parts": np.array(list(data.descriptors.parts.values()), np.int64),
             "biases": solution["biases"],
-            "calibration": np.append(trial.calibration.sharpness, trial.calibration.offsets),
+            "calibration": np.append(
+                trial.calibration.inverse_temperature, trial.calibration.offsets
+            ),
             "novelty": limits,
         }
         is_linear = isinstance(self.function, Linear)

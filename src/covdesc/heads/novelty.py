@@ -1,4 +1,4 @@
-"""How unlike the training items an item is. Scores are scaled so that 1 is the threshold.
+"""Novelty detection. Scores are scaled so that 1 is the threshold.
 
 Under a kernel of distances, it is the distance to the nearest training item, over what is usual in
 that item's class. Otherwise it grows as the best class's score falls. Either way the threshold

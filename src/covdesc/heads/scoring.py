@@ -46,7 +46,7 @@ def _score(
 class Scorer:
     """Each class's score from kernel values; pairwise, its least margin over any rival.
 
-    So a class that wins all of its contests is the only one with a positive score.
+    So a class that wins all of its pairwise comparisons is the only one with a positive score.
     """
 
     def __init__(self, owners: Ints, duals: Floats, biases: Floats) -> None:

@@ -149,9 +149,8 @@ class Pictures(PictureFiles, frozen=True):
     def _scale(self) -> float:
         return self.scale or 1.0
 
-    def split_enlargement(self) -> tuple[Self, float]:
-        """This reader without any enlargement, and the factor by which it would have enlarged."""
-        return replace(self, scale=min(1.0, self._scale)), max(1.0, self._scale)
+    def without_enlargement(self) -> Self:
+        return replace(self, scale=min(1.0, self._scale))
 
     def pixels(self, source: Source) -> Array:
         """Checked (height, width, 1 to 4) pixels."""

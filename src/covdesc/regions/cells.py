@@ -1,4 +1,4 @@
-"""Moments of overlapping boxes. The boxes' edges cut a map into cells, and each is summed once.
+"""Moments of overlapping boxes. The boxes' edges cut a feature map into cells, summed once each.
 
 Products are taken in float32 around a nearby mean and over short runs, then moved to float64.
 """
@@ -188,7 +188,7 @@ def _add_boxes(
 
 
 def box_moments(values: Floats, dim: int, boxes: Ints) -> Floats:
-    """The moments of any (x, y, width, height) boxes inside a 2-D map, each summed by itself."""
+    """The moments of any (x, y, width, height) boxes inside a feature map, each summed alone."""
     out = np.zeros((len(boxes), moments_length(dim)))
     cells = np.tile([0, 1, 0, 1], (len(boxes), 3, 1))
     cells[:, 0, 2], cells[:, 0, 3] = np.arange(len(boxes)), np.arange(len(boxes)) + 1

@@ -11,7 +11,7 @@ import numpy as np
 from covdesc._types import Floats, Ints
 from covdesc.regions.segments import Segments, Window, gaussian_of
 
-_STRAY = 4
+_OUTSIDE_PENALTY = 4
 """A window takes in one sample from outside its region only to gain this many from inside."""
 
 
@@ -45,8 +45,8 @@ def _borders(numbers: Ints) -> list[Counter[int]]:
     return borders
 
 
-def _reluctance(one: _Region, other: _Region, border: int) -> float:
-    """What one Gaussian for both loses. Small regions and long borders go first."""
+def _merge_cost(one: _Region, other: _Region, border: int) -> float:
+    """The log-likelihood lost by one Gaussian for both, scaled to favour small, adjacent ones."""
     loss = _logdet(one.moments / one.size + other.moments / other.size)
     loss -= (one.logdet + other.logdet) / 2
     return loss * math.pow(min(one.size, other.size), 0.75) / math.sqrt(border)
@@ -58,14 +58,14 @@ def merged(segments: Segments, largest: float) -> list[list[int]]:
     regions = [_Region([k], moments, borders[k]) for k, moments in enumerate(segments.moments)]
     queue: list[tuple[float, int, int]] = []
 
-    def offer(number: int) -> None:
+    def enqueue(number: int) -> None:
         for other, length in regions[number].borders.items():
             if other < number:
-                cost = _reluctance(regions[number], regions[other], length)
+                cost = _merge_cost(regions[number], regions[other], length)
                 heapq.heappush(queue, (cost, number, other))
 
     for number in range(len(regions)):
-        offer(number)
+        enqueue(number)
     while queue:
         _, first, second = heapq.heappop(queue)
         one, other = regions[first], regions[second]
@@ -80,7 +80,7 @@ def merged(segments: Segments, largest: float) -> list[list[int]]:
         one.borders.clear()
         other.borders.clear()
         regions.append(_Region(one.members + other.members, one.moments + other.moments, outline))
-        offer(len(regions) - 1)
+        enqueue(len(regions) - 1)
     return [region.members for region in regions]
 
 
@@ -88,7 +88,7 @@ def inner_window(segments: Segments, members: list[int]) -> Window:
     """The rectangle that holds most of a region and little else."""
     edges = np.array([[(s.start, s.stop) for s in segments.windows[k]] for k in members])
     (y, x), (y_end, x_end) = edges[..., 0].min(axis=0), edges[..., 1].max(axis=0)
-    gains = np.where(np.isin(segments.numbers[y:y_end, x:x_end], members), 1, -_STRAY)
+    gains = np.where(np.isin(segments.numbers[y:y_end, x:x_end], members), 1, -_OUTSIDE_PENALTY)
     sums = np.pad(gains.cumsum(axis=0).cumsum(axis=1), (1, 0))
 
     def best_from(top: int) -> tuple[int, int, int, int, int]:

@@ -44,18 +44,18 @@ def _write_covariance(
     out: Pointer,
 ) -> None:
     sums = moments + triangle(dim)
-    per_sample, per_freedom = 1.0 / sums[dim], 1.0 / max(sums[dim] - 1.0, 1.0)
+    per_sample, per_degree = 1.0 / sums[dim], 1.0 / max(sums[dim] - 1.0, 1.0)
     trace = filled(moments, 0.0)
     for i in range(dim):
         trace += max(moments[triangle(i) + i] - sums[i] * sums[i] * per_sample, 0.0)
-    lift = trace * per_freedom * (ridge / dim) + floor
+    diagonal_loading = trace * per_degree * (ridge / dim) + floor
     embedded = mean_weight * per_sample
     for i in range(dim):
-        outer = embedded * embedded * int(i < means) - per_sample * per_freedom
+        outer = embedded * embedded * int(i < means) - per_sample * per_degree
         products, row, scaled = moments + triangle(i), out + slot(i, 0), sums[i] * outer
         for j in range(i + 1):
-            row[4 * j] = products[j] * per_freedom + scaled * sums[j]
-        row[4 * i] += lift
+            row[4 * j] = products[j] * per_degree + scaled * sums[j]
+        row[4 * i] += diagonal_loading
     if mean_weight:
         for j in range(means):
             out[slot(dim, j)] = embedded * sums[j]

@@ -1,4 +1,4 @@
-"""Moments of a sliding window, by running sums: memory for one row, whatever the map's size."""
+"""Moments of a sliding window, by running sums: in memory for one row of the feature map."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Pass or fail. An item passes only if nothing speaks against it."""
+"""Pass or fail. An item passes only if no reason to fail it holds."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias

@@ -32,7 +32,7 @@ _MAX_ASPECT_CHANGE = 2
 """Beyond this, the field of view cannot be the same."""
 _PRIOR = 1.05
 """The same magnification is preferred unless its novelty is greater by this factor."""
-_PROBES, _MAX_TILES = 3, 16
+_PROBES, _MAX_TILES, _MIN_TILE = 3, 16, 16
 _OVERLAP = 0.25
 """An inspection's tiles overlap, so that a defect on the edge of one lies inside another."""
 
@@ -100,7 +100,7 @@ def _worst(model: "Model", tiles: Descriptors) -> int:
 def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
     model, shape, typical = picture.model, picture.shape, picture.model.summary.typical_shape
     trained, inspects = picture.reader.reduction(typical), bool(model.summary.inspection)
-    height, width = sorted(typical, reverse=shape[0] > shape[1])
+    height, width = sorted((max(_MIN_TILE, n) for n in typical), reverse=shape[0] > shape[1])
     overlap = _OVERLAP if inspects else 0
     corners = list(product(_starts(shape[0], height, overlap), _starts(shape[1], width, overlap)))
 

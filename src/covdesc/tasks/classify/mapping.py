@@ -1,9 +1,9 @@
 """Which class is where in a picture.
 
-The picture is cut into segments, which merge into ever larger regions on moments that are summed
-once. The model judges a window inside each region as a picture by itself, so nothing bleeds in from
-next door. Windows most like a training picture count far the most: so a segment goes by a window
-that holds enough of one material, and not by one across a border.
+The picture is cut into superpixels, which are merged hierarchically. The model classifies a window
+inside each merged region as a picture by itself, so its neighbours do not affect it. A window's
+vote falls steeply with its novelty, so a superpixel takes the label of a window that holds enough
+of one material, and not that of one across a border.
 """
 
 import math
@@ -18,11 +18,12 @@ from covdesc._runtime.progress import track
 from covdesc._types import Floats, Ints
 from covdesc.data.items import Item
 from covdesc.features.filters import blurred
+from covdesc.features.local import STRIDE
 from covdesc.io.pictures import Pictures
 from covdesc.io.resizing import rescale, resize
 from covdesc.io.sources import naming
 from covdesc.regions.merging import inner_window, merged
-from covdesc.regions.segments import STRIDE, Segments, segment
+from covdesc.regions.segments import Segments, segment
 from covdesc.tasks.classify.model import Model
 from covdesc.tasks.label_map import LabelMap
 
@@ -35,7 +36,7 @@ _INSET = 1.0
 _NOVELTY_EXPONENT = 8
 """A window's vote falls with this power of its novelty, and with its side."""
 _LEAST_SHARE = 0.03
-"""Of a region's vote, that goes even to a member which lies outside its window."""
+"""The share of a region's vote that a member gets even if it lies outside the window."""
 _LARGEST_REGION = 2
 """In the area of a window."""
 
@@ -49,16 +50,16 @@ def _in_pixels(part: slice, samples: int, pixels: int) -> slice:
 def _votes(
     model: Model, enlargement: float, picture: Floats, segments: Segments, members: list[int]
 ) -> Floats:
-    """Of a region's window, for each member as far as it lies inside, and each class."""
+    """A region's votes, by member and class, weighted by each member's overlap with its window."""
     window, numbers = inner_window(segments, members), segments.numbers
     down, across = map(_in_pixels, window, numbers.shape, picture.shape)
     crop = rescale(picture[down, across], enlargement)
-    # By its own measure, a varied class would claim every window that is like none.
+    # With class-wise thresholds, a varied class would claim every window that resembles none.
     answers = model.head.answers(model.describer.of_media(crop), by_class=False)
-    trust = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_NOVELTY_EXPONENT / math.sqrt(crop.size)
+    weight = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_NOVELTY_EXPONENT / math.sqrt(crop.size)
     inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
     return np.outer(
-        trust * (inside / segments.sizes[members] + _LEAST_SHARE), answers.probabilities
+        weight * (inside / segments.sizes[members] + _LEAST_SHARE), answers.probabilities
     )
 
 
@@ -67,19 +68,19 @@ def _sample_labels(model: Model, enlargement: float, picture: Floats, window: fl
     side = window * factor / STRIDE
     segments = segment(rescale(picture, factor), max(_LEAST_SEGMENT, side / _SEGMENTS_ACROSS))
     regions = merged(segments, _LARGEST_REGION * side**2)
-    cast = track(
+    ballots = track(
         imap(partial(_votes, model, enlargement, picture, segments), regions),
         "Mapping",
         len(regions),
     )
     votes = np.zeros((len(segments.windows), len(model.classes)))
-    for members, more in zip(regions, cast, strict=True):
+    for members, more in zip(regions, ballots, strict=True):
         votes[members] += more
     return np.asarray(votes.argmax(axis=1)[segments.numbers])
 
 
 def _enlarged(labels: Ints, height: int, width: int) -> Ints:
-    """With smooth borders."""
+    """The labels at a new size, with smooth borders."""
     out, best = np.zeros((height, width), np.int32), np.zeros((height, width), np.float32)
     for label in np.unique(labels):
         presence = blurred(np.where(labels == label, 1.0, 0.0), 2.0)
@@ -95,8 +96,8 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
     model.recipe.check_weights()
     with naming(item.name):
         whole = replace(reader, max_side=0, scale=1.0).read(item.source)
-    reader, enlargement = reader.split_enlargement()
-    as_trained = reader.reduction(model.summary.typical_shape)
+    factor = reader.reduction(model.summary.typical_shape)
+    as_trained, enlargement = min(1, factor), max(1, factor)
     scale = as_trained if scale is None else scale
     if not 0 < scale <= 4:
         raise InputError(f"the scale must be above 0 and at most 4, not {scale}")

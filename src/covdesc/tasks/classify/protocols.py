@@ -128,7 +128,7 @@ def _related(provenance: Provenance, test: DatasetIndex) -> tuple[Array, str]:
     related = np.any([np.zeros(len(test), bool), *found.values()], axis=0)
     if related.all():
         raise InputError(
-            f"all test items are {' or '.join(found)} training items, so their score would flatter"
+            f"all test items are {' or '.join(found)} training items, which would inflate the score"
         )
     for how, mask in found.items():
         names = sorted(test.items[row].name for row in np.flatnonzero(mask))
