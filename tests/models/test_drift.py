@@ -93,6 +93,15 @@ def test_the_projection_is_the_inverse_root_and_can_be_undone():
     scaler = plain.with_directions(nuisance_directions(differences, 1, len(points)))
     assert_allclose(scaler(points), points @ (axes / np.sqrt(values)) @ axes.T, atol=0.005)
     assert_allclose(scaler.unprojected(scaler(points)), points, atol=0.005)
+    whole = np.hstack([scaler(points), scaler(points) @ scaler.lost_axes().T])
+    assert_allclose(np.linalg.norm(whole, axis=1), np.linalg.norm(points, axis=1), rtol=1e-3)
+
+
+def test_ignoring_changes_leaves_the_novelty(model):
+    plain = covdesc.Classifier(settings={"ignore": "none"}).fit(*samples.photographs(6, side=160))
+    tiles, _ = samples.photographs(3, start=6, side=160)
+    novelties = ([answer.novelty for answer in m.iter_predict(tiles)] for m in (model, plain))
+    assert_allclose(*novelties, rtol=0.01)
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,17 @@
 import numpy as np
 
 from covdesc._errors import InputError
+from covdesc._runtime.pool import serial_blas
 from covdesc._stage import stored
 from covdesc._types import Arrays, Floats, Ints
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.heads.base import Answers
 from covdesc.heads.calibration import softmax
 from covdesc.heads.kernels import Kernel, Linear
+from covdesc.heads.products import dots
 from covdesc.heads.scaling import Scaler
 from covdesc.heads.scoring import Scorer
+from covdesc.heads.spaces import SquaredDistances
 
 
 class FittedMachine:
@@ -44,6 +47,10 @@ class FittedMachine:
             if not len(duals) or not np.isin(self._owners, np.arange(class_count)).all():
                 raise InputError("its array 'owners' is malformed")
             self._scorer = Scorer(self._owners, duals, self._biases)
+        with serial_blas:
+            self._lost_axes = self._scaler.lost_axes()
+            if self._lost_axes is not None:
+                self._lost = SquaredDistances(self._points @ self._lost_axes.T)
         self._novelty = kernel.novelty_measure(arrays, self._owners, class_count)
 
     def takes(self, descriptors: Descriptors) -> bool:
@@ -61,12 +68,15 @@ class FittedMachine:
         return (self._scaler.unprojected(self._points), self._owners) if self._scorer else None
 
     def answers(self, descriptors: Descriptors, by_class: bool = True) -> Answers:
-        compared = self._space.against(self._scaled(descriptors, self._scaler))
+        compared = self._space.against(points := self._scaled(descriptors, self._scaler))
         values = self._kernel.values(compared, self._gamma)
         if self._scorer:
             scores = self._scorer(values, np.arange(len(values)))
         else:
             scores = values + self._biases
         probabilities = softmax(self._calibration[0] * scores + self._calibration[1:])
+        if self._lost_axes is not None:
+            # Novelty undoes the projection, which draws the training items nearer than new ones.
+            compared = compared + self._lost.against(dots(points, self._lost_axes))
         novelty = self._novelty(compared, scores, by_class)
         return Answers.of(probabilities, novelty, descriptors.contrast)

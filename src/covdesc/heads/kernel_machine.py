@@ -42,6 +42,8 @@ class Tuned:
     """The points' dot products or squared distances."""
     trial: Trial
     ignored: tuple[str, ...]
+    unprojected: Floats
+    """The same comparisons with no change ignored, for novelty."""
 
 
 def _embedded(kernel: Kernel, scaler: Scaler, descriptors: Descriptors) -> Floats:
@@ -154,7 +156,9 @@ class KernelMachine(Head, frozen=True):
             quickly = partial(best_trial, quickly=True)
             return Candidate(scaler, compared, quickly, size, _is_upright(used), ignored)
 
-        best = best_weighting(map(candidate, scalers)) if scalers[1:] else candidate(scalers[0])
+        best = plain = (
+            best_weighting(map(candidate, scalers)) if scalers[1:] else candidate(scalers[0])
+        )
         if moved := self._differences(data, best.scaler):
             best = most_invariant(best, points_of(best.scaler), classes, *moved, candidate)
         trial = best_trial(best.compared, quickly=False)
@@ -162,7 +166,8 @@ class KernelMachine(Head, frozen=True):
             # On few groups, the best of a grid does worse on new items than its centre does.
             usual = best_trial(best.compared, quickly=True, costs=_USUAL_COST)
             trial = trial if is_clear_lead(trial.loss, usual.loss, size) else usual
-        return Tuned(rows, best.scaler, points_of(best.scaler), best.compared, trial, best.ignored)
+        points = points_of(best.scaler)
+        return Tuned(rows, best.scaler, points, best.compared, trial, best.ignored, plain.compared)
 
     def _differences(self, data: TrainingSet, scaler: Scaler) -> tuple[Floats, Array] | None:
         """How each augmented copy moved its point, and by which change."""
@@ -182,7 +187,7 @@ class KernelMachine(Head, frozen=True):
     ) -> Fit["KernelMachine"]:
         """`solution` has the "duals" and "biases", and `trial` all items' held-out scores."""
         held_out = np.flatnonzero(trial.folds != NEVER_HELD_OUT)
-        scored = HeldOut(held_out, trial.scores, tuned.rows, tuned.compared)
+        scored = HeldOut(held_out, trial.scores, tuned.rows, tuned.unprojected)
         limits, novelties = self.function.novelty_measure.fit(
             scored, data.classes, data.groups, soft=self.scaling == "soft"
         )

@@ -17,12 +17,12 @@ _THRESHOLD = 1e-4
 def nuisance_directions(differences: Floats, variance: float, count: int) -> Floats:
     """Rows W such that x - W' W x is the projection, for `count` points of this total variance.
 
-    There are at most half as many rows as points, so that the model of a tiny set stays small.
+    There are no more rows than points, so that the model of a tiny set stays small.
     """
     if not (len(differences) and (threshold := _THRESHOLD * variance)):
         return differences[:0]
     spectrum, axes = np.linalg.eigh(gram_matrix(differences).astype(np.float64) / len(differences))
-    kept = np.flatnonzero(spectrum > threshold)[-min(_MAX_RANK, count // 2) :]
+    kept = np.flatnonzero(spectrum > threshold)[-min(_MAX_RANK, count) :]
     removed = 1 - 1 / np.sqrt(1 + spectrum[kept] / threshold)
     mixtures = axes[:, kept] * np.sqrt(removed / (spectrum[kept] * len(differences)))
     return np.asarray(mixtures.T.astype(np.float32) @ differences)

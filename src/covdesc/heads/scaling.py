@@ -58,13 +58,24 @@ class Scaler:
     def without_directions(self) -> Self:
         return type(self)({k: array for k, array in self.arrays.items() if k != "directions"})
 
+    def _inverse(self) -> Floats:
+        w = self._directions.astype(np.float64)
+        return np.linalg.pinv(np.eye(len(w)) - w @ w.T, 1e-3)
+
     def unprojected(self, points: Floats) -> Floats:
         """What `without_directions` would have given for these points, by Woodbury's identity."""
         if "directions" not in self.arrays:
             return points
         w = self._directions
-        inverse = np.linalg.pinv(np.eye(len(w)) - w @ w.T, 1e-3).astype(np.float32)
-        return np.asarray(points + points @ w.T @ inverse @ w)
+        return np.asarray(points + points @ w.T @ self._inverse().astype(np.float32) @ w)
+
+    def lost_axes(self) -> Floats | None:
+        """Rows A such that |p|^2 + |A p|^2 is the squared norm of a point p before projection."""
+        if "directions" not in self.arrays:
+            return None
+        values, axes = np.linalg.eigh(self._inverse())
+        roots = (axes * np.sqrt(abs(values + values**2))).T.astype(np.float32)
+        return np.asarray(roots @ self._directions)
 
     def __call__(self, values: Floats, batch_invariant: bool = True) -> Floats:
         """If `batch_invariant`, a row's bits do not depend on the rows that come with it."""

@@ -30,8 +30,8 @@ _TOLERANCE = 1.25
 """A longer side within this factor of those of training is read as theirs were."""
 _MAX_ASPECT_CHANGE = 2
 """Beyond this, the field of view cannot be the same."""
-_PRIOR = 1.05
-"""The same magnification is preferred unless its novelty is greater by this factor."""
+_TILE_BIAS = 0.96
+"""A tile of a finer view is smooth, and so looks less novel than a whole picture does."""
 _PROBES, _MAX_TILES, _MIN_TILE = 3, 16, 16
 _OVERLAP = 0.25
 """An inspection's tiles overlap, so that a defect on the edge of one lies inside another."""
@@ -113,7 +113,9 @@ def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
         matched = trained * math.sqrt(math.prod(typical) / math.prod(shape))
         whole, probes = picture.described(matched), map(tile, _spread_sample(corners, _PROBES))
         novelty = model.head.answers(Descriptors.joined([whole, *probes]), by_class=False).novelty
-        if novelty[0] * _PRIOR < np.median(novelty[1:]):
+        # Where scale may be the class, both can fit, and the same magnification is preferred.
+        ignores_scale = "scale" in model.recipe.settings().get("ignore", ())
+        if novelty[0] * (_TILE_BIAS if ignores_scale else 1 / _TILE_BIAS) < np.median(novelty[1:]):
             return whole, matched
     if inspects:
         worst = Descriptors.joined([tile(corners[0])])
