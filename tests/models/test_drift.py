@@ -110,12 +110,13 @@ def test_ignoring_changes_leaves_the_novelty(model):
         (lambda tile: tile, 1),
         (lambda tile: np.pad(tile, (0, 800), "symmetric"), 1),
         (lambda tile: np.pad(tile, [(0, 0), (0, 4000)], "symmetric"), 1),
+        (lambda tile: tile[:64, :64], 1),
         (lambda tile: resized(tile, 2), 1 / 2),
         (lambda tile: resized(tile, 8), 1 / 8),
     ],
-    ids=["same", "wider", "strip", "finer", "much finer"],
+    ids=["same", "wider", "strip", "crop", "finer", "much finer"],
 )
-def test_a_larger_picture_is_a_wider_or_a_finer_view(model, view, scale):
+def test_a_picture_of_another_size_is_another_view_or_resolution(model, view, scale):
     tiles, truth = samples.photographs(2, start=6, side=160)
     pictures = list(map(view, tiles))
     answers = list(model.iter_predict(pictures))

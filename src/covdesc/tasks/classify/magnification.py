@@ -32,6 +32,8 @@ _MAX_ASPECT_CHANGE = 2
 """Beyond this, the field of view cannot be the same."""
 _TILE_BIAS = 0.96
 """A tile of a finer view is smooth, and so looks less novel than a whole picture does."""
+_FREE_ZOOM = 1.6
+"""A picture that needs more enlargement is ever more likely to be a crop."""
 _PROBES, _MAX_TILES, _MIN_TILE = 3, 16, 16
 _OVERLAP = 0.25
 """An inspection's tiles overlap, so that a defect on the edge of one lies inside another."""
@@ -97,6 +99,13 @@ def _worst(model: "Model", tiles: Descriptors) -> int:
     return int(np.lexsort((good, rule.reasons(answers, model.classes) == ""))[0])
 
 
+def _handicap(model: "Model", zoom: float) -> float:
+    """The factor on the novelty of the hypothesis that resizes a picture by `zoom`."""
+    # Where scale may be the class, both can fit, and the same magnification is preferred.
+    bias = _TILE_BIAS if "scale" in model.recipe.settings().get("ignore", ()) else 1 / _TILE_BIAS
+    return bias * math.sqrt(max(1, zoom / _FREE_ZOOM))
+
+
 def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
     model, shape, typical = picture.model, picture.shape, picture.model.summary.typical_shape
     trained, inspects = picture.reader.reduction(typical), bool(model.summary.inspection)
@@ -113,9 +122,7 @@ def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
         matched = trained * math.sqrt(math.prod(typical) / math.prod(shape))
         whole, probes = picture.described(matched), map(tile, _spread_sample(corners, _PROBES))
         novelty = model.head.answers(Descriptors.joined([whole, *probes]), by_class=False).novelty
-        # Where scale may be the class, both can fit, and the same magnification is preferred.
-        ignores_scale = "scale" in model.recipe.settings().get("ignore", ())
-        if novelty[0] * (_TILE_BIAS if ignores_scale else 1 / _TILE_BIAS) < np.median(novelty[1:]):
+        if novelty[0] * _handicap(model, matched / trained) < np.median(novelty[1:]):
             return whole, matched
     if inspects:
         worst = Descriptors.joined([tile(corners[0])])
