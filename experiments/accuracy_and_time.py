@@ -1,7 +1,7 @@
 """Plot accuracy against time, from the table "Time a picture" in docs/recipes.md:
 python -m experiments.accuracy_and_time
 
-With --measure, print that table's times afresh instead.
+With --measure, print that table's times afresh instead, except those of benchmarks.networks.
 """
 
 import re
@@ -21,11 +21,10 @@ _LABEL_OFFSETS = {"vlad-le": (-24, -3), "rvlad": (4, -14), "BoW-SIFT": (10, -14)
 def measure():
     data = covdesc.read_dataset(DATA / "fmd/image")[range(0, 1000, 42)]
     jobs = {"LBP and colour": partial(baselines.lbp_features, data.items)}
-    jobs["ResNet-50 probe"] = partial(baselines.pooled_features, data.items, "microsoft/resnet-50")
     for name, points in ("BoW-SIFT", baselines.sift_points), ("BoW-LBP", baselines.lbp_points):
         jobs[name] = partial(on_all_cores, points, data.items)
     jobs["Varma-Zisserman"] = partial(on_all_cores, baselines.patches, data.items)
-    for recipe in "texture", "deep", "object", "tsai", "evlad", "vlad-le", "rvlad", "rbow":
+    for recipe in "deep", "object", "tsai", "evlad", "vlad-le", "rvlad", "rbow":
         settings = {"samples": 300, "rounds": 2} if "vlad" in recipe or recipe == "rbow" else {}
         model = covdesc.Classifier(recipe, settings=settings).fit(data.items[::4], data.labels[::4])
         jobs[recipe] = partial(model.predict, data.items)

@@ -37,7 +37,7 @@ from covdesc.io.resizing import mirror_padded, resize
 Pool: TypeAlias = Literal["neighbours", "second-layer", "colour", "outliers"]
 
 _SIZES = 3
-_BAND_GAIN = 3.0
+_BAND_GAIN, _USUAL_COLOUR_GAIN = 3.0, 0.3
 _AMPLE_SIDE, _SIDE_STEP = 192, 32
 _RING = ((1, 0), (1, 1), (0, 1), (-1, 1), (-1, 0), (-1, -1), (0, -1), (1, -1))
 _CONTRAST_FLOOR, _LEVEL, _ROOT_OFFSET = 0.01, 0.05, 1e-5
@@ -110,7 +110,9 @@ class Texture(Features, frozen=True):
         1: adding(pools=("neighbours", "outliers"), max_samples=0, arithmetic_mean=False)
     }
 
-    colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = 0.3
+    colour_gain: Annotated[float, setting("how much colour counts; 0 ignores it", 0, 100)] = (
+        _USUAL_COLOUR_GAIN
+    )
     least_side: (
         Annotated[int, setting("smaller pictures are mirrored out to this square's area", 0, 1024)]
         | None
@@ -151,10 +153,8 @@ class Texture(Features, frozen=True):
         return FeatureMap(rows, len(_ALL), height, grid.subsampled(step), pooling)
 
     def _second_layer(self, first: Floats, grid: SampleGrid) -> FeatureMap:
-        layer, pooling = (
-            second_layer(first),
-            Pooling("second-layer", arithmetic=self.arithmetic_mean),
-        )
+        layer = second_layer(first)
+        pooling = Pooling("second-layer", arithmetic=self.arithmetic_mean)
         return FeatureMap([layer], CHANNELS, len(layer), grid.coarsened(2), pooling)
 
     def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
@@ -179,7 +179,7 @@ class Texture(Features, frozen=True):
         if "second-layer" in self.pools:
             yield from map(self._second_layer, layers, grids)
         if "colour" in self.pools:
-            gains = np.array([1, self.colour_gain / 0.3, self.colour_gain / 0.3], np.float32)
+            gains = np.array([1, *[self.colour_gain / _USUAL_COLOUR_GAIN] * 2], np.float32)
             bands = colour_bands(pictures[2], gains) * np.float32(_BAND_GAIN)
             pooling = Pooling("colour", vectors={"tone": bands[..., :3].mean(axis=(0, 1))})
             yield FeatureMap([bands], bands.shape[2], len(bands), grids[0], pooling)

@@ -9,7 +9,7 @@ import numpy as np
 from covdesc._types import Floats
 from covdesc.heads.products import gram_matrix
 
-_MAX_RANK = 64
+MAX_RANK = 64
 _THRESHOLD = 1e-4
 """t, as a share of the points' total variance."""
 
@@ -22,7 +22,7 @@ def nuisance_directions(differences: Floats, variance: float, count: int) -> Flo
     if not (len(differences) and (threshold := _THRESHOLD * variance)):
         return differences[:0]
     spectrum, axes = np.linalg.eigh(gram_matrix(differences).astype(np.float64) / len(differences))
-    kept = np.flatnonzero(spectrum > threshold)[-min(_MAX_RANK, count) :]
+    kept = np.flatnonzero(spectrum > threshold)[-min(MAX_RANK, count) :]
     removed = 1 - 1 / np.sqrt(1 + spectrum[kept] / threshold)
     mixtures = axes[:, kept] * np.sqrt(removed / (spectrum[kept] * len(differences)))
     return np.asarray(mixtures.T.astype(np.float32) @ differences)

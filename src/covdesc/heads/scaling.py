@@ -12,6 +12,7 @@ from covdesc._runtime.pool import serial_blas, spans
 from covdesc._stage import stored
 from covdesc._types import Arrays, Floats
 from covdesc.encoding.descriptors import Descriptors, Weighting
+from covdesc.heads.nuisance import MAX_RANK
 
 Scaling: TypeAlias = Literal["none", "minmax", "standard", "soft"]
 
@@ -42,6 +43,8 @@ class Scaler:
         }
         if "directions" in arrays:
             learnt["directions"] = stored(arrays, "directions", np.float16, None, len(columns))
+            if not 0 < len(learnt["directions"]) <= MAX_RANK:
+                raise InputError("its array 'directions' is malformed")
         return cls(learnt | {"columns": columns})
 
     @property

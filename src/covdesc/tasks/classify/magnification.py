@@ -22,6 +22,7 @@ from covdesc.data.index import DatasetIndex
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.io.pictures import Pictures, as_rgb
+from covdesc.tasks.classify.inspection import Inspection, class_number
 
 if TYPE_CHECKING:
     from covdesc.tasks.classify.model import Model
@@ -91,11 +92,10 @@ class _Picture:
         )
 
 
-def _worst(model: "Model", tiles: Descriptors) -> int:
+def _worst(model: "Model", rule: Inspection, tiles: Descriptors) -> int:
     """The tile that an inspection should judge: a failing one if there is any."""
-    answers, rule = model.head.answers(tiles), model.summary.inspection
-    assert rule
-    good = answers.probabilities[:, model.classes.tolist().index(rule.good)]
+    answers = model.head.answers(tiles)
+    good = answers.probabilities[:, class_number(model.classes, rule.good)]
     return int(np.lexsort((good, rule.reasons(answers, model.classes) == ""))[0])
 
 
@@ -108,9 +108,9 @@ def _handicap(model: "Model", zoom: float) -> float:
 
 def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
     model, shape, typical = picture.model, picture.shape, picture.model.summary.typical_shape
-    trained, inspects = picture.reader.reduction(typical), bool(model.summary.inspection)
+    trained, rule = picture.reader.reduction(typical), model.summary.inspection
     height, width = sorted((max(_MIN_TILE, n) for n in typical), reverse=shape[0] > shape[1])
-    overlap = _OVERLAP if inspects else 0
+    overlap = _OVERLAP if rule else 0
     corners = list(product(_starts(shape[0], height, overlap), _starts(shape[1], width, overlap)))
 
     @cache
@@ -124,10 +124,10 @@ def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
         novelty = model.head.answers(Descriptors.joined([whole, *probes]), by_class=False).novelty
         if novelty[0] * _handicap(model, matched / trained) < np.median(novelty[1:]):
             return whole, matched
-    if inspects:
-        worst = Descriptors.joined([tile(corners[0])])
+    if rule:
+        worst = tile(corners[0])
         for found in imap(tile.__wrapped__, corners[1:]):
-            worst = (worst, found)[_worst(model, Descriptors.joined([worst, found]))]
+            worst = (worst, found)[_worst(model, rule, Descriptors.joined([worst, found]))]
         return worst, trained
     return Descriptors.joined(list(imap(tile, _spread_sample(corners, _MAX_TILES)))).mean(), trained
 
