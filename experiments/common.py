@@ -35,6 +35,11 @@ def drawn(folder, training, testing=None):
     for seed in range(1, 6):
         rest = np.setdiff1d(np.arange(len(data)), own := per_class(data.labels, training, seed))
         splits.append((own, rest[per_class(data.labels[rest], testing, seed)]))
+    return restricted(data, splits)
+
+
+def restricted(data, splits):
+    """The set without the items that no split uses, so that they are not described."""
     used = np.unique(np.concatenate([rows for split in splits for rows in split]))
     splits = [tuple(np.searchsorted(used, rows) for rows in split) for split in splits]
     return datasets.PublicSet(data[used], splits)

@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image
 
 import covdesc
-from covdesc.datasets import PublicSet
 from experiments import baselines
-from experiments.common import available, print_row, spread
+from experiments.common import available, print_row, restricted, spread
 
 DRAWS = 10
 
@@ -57,11 +56,7 @@ if __name__ == "__main__":
     for name, public in available(
         sys.argv[1:] or ("kth-tips-grey", "kth-tips-colour", "kth-tips2-a", "fmd")
     ):
-        splits = few(public, 5) + few(public, 10)
-        used = np.unique(np.concatenate([rows for split in splits for rows in split]))
-        drawn = PublicSet(
-            public.data[used], [tuple(np.searchsorted(used, rows) for rows in s) for s in splits]
-        )
+        drawn = restricted(public.data, few(public, 5) + few(public, 10))
         results = (
             drawn.accuracies("texture"),
             baselines.scores(drawn, baselines.lbp_svm(drawn.data)),

@@ -6,9 +6,7 @@ the training size, so its cost is bounded and its descriptor is like those of tr
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -17,7 +15,7 @@ import numpy as np
 from covdesc._runtime.cache import cached
 from covdesc._runtime.pool import imap
 from covdesc._stage import cache_key_of
-from covdesc._types import Array, Floats
+from covdesc._types import Floats
 from covdesc.data.index import DatasetIndex
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
@@ -61,24 +59,20 @@ def _aspect(shape: tuple[int, ...]) -> float:
     return max(shape) / min(shape)
 
 
-@dataclass(frozen=True)
 class _Picture:
-    model: "Model"
-    reader: Pictures
-    item: Item
+    """Decoded at most once, and not at all if the cache holds what is asked of it."""
 
-    @cached_property
-    def _colours(self) -> Callable[[], tuple[Array, float]]:
-        return cache(lambda: self.reader.colours(self.reader.pixels(self.item.source)))
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        found = cached(
-            cache_key_of("shape", self.reader),
-            lambda: {"shape": np.array(self._colours()[0].shape[:2])},
-            self.item.source,
-        )
-        return tuple(found["shape"].tolist())
+    def __init__(self, model: "Model", reader: Pictures, item: Item) -> None:
+        self.model, self.reader, self.item = model, reader, item
+        # Python 3.11's cached_property shares one lock among instances, which would stall threads.
+        self._colours = cache(lambda: reader.colours(reader.pixels(item.source)))
+        with item.named_in_errors():
+            found = cached(
+                cache_key_of("shape", reader),
+                lambda: {"shape": np.array(self._colours()[0].shape[:2])},
+                item.source,
+            )
+        self.shape: tuple[int, ...] = tuple(found["shape"].tolist())
 
     def _resized(self, scale: float, window: tuple[slice, ...]) -> Floats:
         colours, gain = self._colours()
@@ -138,8 +132,7 @@ def describe_with_scale(model: "Model", item: Item) -> tuple[Descriptors, float 
     if not lengths or not isinstance(reader, Pictures):
         return model.describer.of_variant(item, "", partial(reader.read, item.source)), None
     picture = _Picture(model, reader, item)
-    with item.named_in_errors():
-        shape = picture.shape
+    shape = picture.shape
     if lengths[0] / _TOLERANCE <= max(shape) <= lengths[1] * _TOLERANCE:
         return picture.described(scale := reader.reduction(shape)), scale
     return _at_best_scale(picture)
