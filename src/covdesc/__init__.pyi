@@ -26,6 +26,9 @@ from .tasks.detect.detector import Detector as Detector
 from .tasks.detect.detector import detect as detect
 from .tasks.entry import evaluate as evaluate
 from .tasks.entry import load as load
-from .tasks.label_map import LabelMap as LabelMap
+from .tasks.maps.label_map import LabelMap as LabelMap
+from .tasks.segment.model import AreaFractions as AreaFractions
+from .tasks.segment.scores import SegmentationScores as SegmentationScores
+from .tasks.segment.segmenter import Segmenter as Segmenter
 
 __version__: str

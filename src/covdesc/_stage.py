@@ -29,6 +29,8 @@ class Stage(Struct, frozen=True, forbid_unknown_fields=True):
     """By the version that each starts from."""
     portable: ClassVar[tuple[str, ...]] = ()
     """Settings that may be given again when a model is loaded."""
+    dense: ClassVar[bool] = False
+    """Whether it works towards an answer for each pixel, and not one for the item."""
 
     @classmethod
     def restored(cls, settings: dict[str, Any], version: int) -> Self:

@@ -81,7 +81,7 @@ class CentroidModel(TaskModel):
 class Centroid(Task):
     """The distance from the mean descriptor of a folder that has no classes."""
 
-    def suits(self, data):
+    def suits(self, data, options):
         return any(data.glob("*.png"))
 
     def train(self, data, options, check):

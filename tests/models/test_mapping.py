@@ -65,3 +65,18 @@ def test_real_photographs_are_mapped_though_scraps_of_gravel_look_like_brick():
     y, x = np.indices((256, 512))
     truth = np.digitize(x + y / 3, [210, 380])
     assert np.mean(model.map(photographs[truth, y + 256, x]).labels == truth) > 0.92
+
+
+def test_an_absent_class_is_not_painted_where_two_others_meet(model_file):
+    truth = np.indices((300, 400)).sum(axis=0) // 90 % 2
+    fine, coarse = (samples.surface(label, 77, truth.shape) for label in ("fine", "coarse"))
+    found = covdesc.load(model_file).map(np.where(truth[..., None], fine, coarse))
+    assert found.shares().get("streaked", 0) < 0.005
+    assert np.mean(found.labels == truth) > 0.93
+
+
+def test_a_picture_is_mapped_at_the_magnification_of_training(model_file):
+    large = np.asarray(Image.fromarray(MOSAIC).resize((1080, 288), Image.Resampling.LANCZOS))
+    found = covdesc.load(model_file).map(large, scale=1 / 3)
+    assert np.mean(found.labels == TRUTH.repeat(3)) > 0.85
+    assert found.confidence.shape == large.shape[:2]

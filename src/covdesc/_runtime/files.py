@@ -78,10 +78,12 @@ def _check_replaceable(target: Path, kind: OutputKind, force: bool) -> None:
         )
 
 
-def _is_same_file(target: Path, other: PathLike) -> bool:
+def _identity(path: PathLike) -> tuple[int, int] | None:
+    """What all the names and links of one file have in common."""
     with suppress(OSError, ValueError):
-        return target.samefile(other)
-    return False
+        status = Path(path).stat()
+        return status.st_dev, status.st_ino
+    return None
 
 
 def check_outputs(
@@ -91,20 +93,20 @@ def check_outputs(
 
     Not even `force` lets it replace an input or another output.
     """
-    inputs, earlier = list(inputs), list[Path]()
+    files, earlier = set(filter(None, map(_identity, inputs))), set[str]()
     for path, kind in ((path, kind) for path, kind in outputs if path is not None):
         target = Path(path).resolve()
         with _as_output_error(path):
-            if target.is_file() and any(_is_same_file(target, other) for other in inputs):
+            if target.is_file() and _identity(target) in files:
                 raise OSError("it is one of the inputs")
             # Names that differ only in case are one file on Windows and macOS.
-            if any(str(other).casefold() == str(target).casefold() for other in earlier):
+            if str(target).casefold() in earlier:
                 raise OSError("another output has that name")
             _check_name(path, kind)
             with suppress(PermissionError):  # `replacing` keeps the output beside a locked file.
                 _check_replaceable(target, kind, force)
             tempfile.TemporaryFile(dir=target.parent).close()
-        earlier.append(target)
+        earlier.add(str(target).casefold())
 
 
 @contextmanager

@@ -27,6 +27,7 @@ def embed(
 
     Files that cannot be read are named and left out, and the exit status is then 1.
     """
+    from covdesc import InputError
     from covdesc._runtime.files import check_outputs
     from covdesc._runtime.progress import log, track
     from covdesc._words import counted
@@ -39,6 +40,8 @@ def embed(
     check_outputs([(output, VECTORS)], [model, *paths], force)
     with working(jobs, quiet, cache, scheduler):
         trained = load_model(model, options.parse_settings(settings))
+        if trained.recipe.reader.dense:
+            raise InputError("a segmentation model has no descriptor of a whole picture")
         files = expand(paths, trained.recipe.reader.kind, FileFinder(include or (), exclude or ()))
         faults = write_embeddings(
             trained.describer, track(map(item_at, files), "Describing", len(files)), output, force

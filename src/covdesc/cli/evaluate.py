@@ -28,6 +28,9 @@ def evaluate(
     results: Annotated[
         Path | None, Option(metavar="FILE.csv", help="Write each item's result.")
     ] = None,
+    masks: options.Masks = None,
+    strokes: options.Strokes = None,
+    unlabelled: options.Unlabelled = None,
     good: options.Good = None,
     miss_rate: options.MissRate = None,
     force: options.Force = False,
@@ -57,10 +60,10 @@ def evaluate(
         from covdesc.plot._report import REPORT
 
         outputs.append((report, REPORT))
-    check_outputs(outputs, filter(None, (data, test, model)), force)
+    check_outputs(outputs, filter(None, (data, test, model, masks, strokes)), force)
     with working(jobs, quiet, cache, scheduler):
         scores = covdesc.evaluate(
-            data,
+            options.with_labels(data, masks, strokes, include, exclude),
             test=test,
             model=model,
             task=task,
@@ -69,6 +72,7 @@ def evaluate(
             folds=folds,
             good=good,
             miss_rate=miss_rate,
+            unlabelled=unlabelled,
             include=include or (),
             exclude=exclude or (),
             skip_bad=skip_bad,

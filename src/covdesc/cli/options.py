@@ -1,22 +1,25 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
+
+if TYPE_CHECKING:
+    from covdesc.data.items import Dataset
 
 Data = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="A folder with a subfolder for each class, or a CSV file with the columns path, "
-        "label and optionally group.",
+        help="A folder with a subfolder for each class, or with images and masks; a CSV manifest; "
+        "a COCO file; or pictures, with --masks or --strokes.",
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file from `covdesc train`.")]
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders to search.")]
 TaskName = Annotated[
-    str, Option("--task", metavar="NAME", help="What to learn; by default the data decide.")
+    str, Option("--task", metavar="NAME", help="classify or segment; by default the data decide.")
 ]
 RecipeName = Annotated[
     str, Option("--recipe", "-r", metavar="NAME", help="One of `covdesc recipes`.")
@@ -55,11 +58,45 @@ MissRate = Annotated[
         metavar="SHARE", help="With --good: fraction of defects that may pass; 0.05 by default."
     ),
 ]
+Masks = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The full mask of the picture DATA, or a folder of masks."),
+]
+Strokes = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="Brush strokes on the picture DATA, or a folder of such."),
+]
+Unlabelled = Annotated[
+    str | None,
+    Option(
+        metavar="VALUE", help="The masks' number, #rrggbb or class that means no label, or 'none'."
+    ),
+]
 Force = Annotated[
     bool, Option("--force", help="Replace a file even if it is not an earlier output of its kind.")
 ]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show only results, warnings and errors.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def with_labels(
+    data: Path,
+    masks: Path | None,
+    strokes: Path | None,
+    include: list[str] | None,
+    exclude: list[str] | None,
+) -> "Path | Dataset":
+    """DATA, joined with the files of --masks or --strokes."""
+    if masks and strokes:
+        raise BadParameter("choose --masks or --strokes")
+    if (labels := masks or strokes) is None:
+        return data
+    from covdesc.data.annotated import pair_up
+    from covdesc.data.discovery import FileFinder
+
+    return pair_up(
+        data, labels, "full" if masks else "strokes", FileFinder(include or (), exclude or ())
+    )
 
 
 def parse_settings(pairs: list[str] | None) -> dict[str, str]:

@@ -20,7 +20,8 @@ def print_settings(recipe: "Recipe") -> None:
     rows, settings = [], recipe.settings()
     for role, stages in groupby(recipe.stages(), lambda found: found[0]):
         how_many = "one or more" if role == "features" else "one"
-        rows.append((f"{role}={settings[role]}", f"{how_many} of {', '.join(STAGES[role])}"))
+        kinds = [kind for kind, stage in STAGES[role].items() if stage.dense == recipe.reader.dense]
+        rows.append((f"{role}={settings[role]}", f"{how_many} of {', '.join(kinds)}"))
         for *_, stage in stages:
             texts = descriptions(stage).items()
             rows += [(f"  {key}={shown(settings[key])}", text) for key, text in texts]
@@ -35,18 +36,18 @@ def recipes(
 ) -> None:
     """List the recipes, or the settings of one."""
     from covdesc.cli.output import print_json, print_table
-    from covdesc.extraction.catalogue import DEFAULT_PRESETS, PRESETS
-    from covdesc.extraction.recipe import make_recipe
+    from covdesc.extraction.catalogue import DEFAULT_PRESETS, DENSE_PRESETS, PRESETS
+    from covdesc.extraction.recipe import make_dense_recipe, make_recipe
 
+    def named(name: str) -> "Recipe":
+        return make_dense_recipe(name) if name in DENSE_PRESETS else make_recipe(name)
+
+    presets = PRESETS | DENSE_PRESETS
     if json:
-        print_json(
-            make_recipe(name).settings()
-            if name
-            else {n: make_recipe(n).settings() for n in PRESETS}
-        )
+        print_json(named(name).settings() if name else {n: named(n).settings() for n in presets})
     elif name:
-        print_settings(make_recipe(name))
+        print_settings(named(name))
     else:
         defaults = {preset: f" (default for {kind}s)" for kind, preset in DEFAULT_PRESETS.items()}
-        print_table((n, preset.summary + defaults.get(n, "")) for n, preset in PRESETS.items())
+        print_table((n, preset.summary + defaults.get(n, "")) for n, preset in presets.items())
         print("\n`covdesc recipes NAME` shows the settings that --set can change.")

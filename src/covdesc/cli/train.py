@@ -15,6 +15,9 @@ def train(
     task: options.TaskName = "auto",
     recipe: options.RecipeName = "auto",
     settings: options.Settings = None,
+    masks: options.Masks = None,
+    strokes: options.Strokes = None,
+    unlabelled: options.Unlabelled = None,
     good: options.Good = None,
     miss_rate: options.MissRate = None,
     include: options.Include = None,
@@ -27,7 +30,7 @@ def train(
     scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Train a model on labelled pictures or clips."""
+    """Train a model on labelled pictures or clips, or on strokes, masks or boxes."""
     started = time.perf_counter()
     from covdesc._runtime.files import check_outputs
     from covdesc.cli.output import print_text, working
@@ -41,9 +44,9 @@ def train(
     check([data])
     changes, patterns = options.parse_settings(settings), (include or (), exclude or ())
     with working(jobs, quiet, cache, scheduler):
-        chosen = task_for(task, data)
-        model = chosen.train(
-            data, Options(recipe, changes, good, miss_rate, *patterns, skip_bad, seed), check
-        )
+        labelled = options.with_labels(data, masks, strokes, include, exclude)
+        given = Options(recipe, changes, good, miss_rate, *patterns, skip_bad, seed, unlabelled)
+        chosen = task_for(task, labelled, given)
+        model = chosen.train(labelled, given, check)
         model.save(output, force)
     print_text([*chosen.training_text(model, time.perf_counter() - started), f"Saved {output}."])

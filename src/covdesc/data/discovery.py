@@ -67,7 +67,7 @@ class FileFinder:
                 files.append(path)
         return folders, files
 
-    def _files(self, folder: Path, seen: set[Path]) -> Iterator[Path]:
+    def files(self, folder: Path, seen: set[Path]) -> Iterator[Path]:
         folders, files = self.entries(folder)
         yield from files
         for child in folders:
@@ -75,14 +75,14 @@ class FileFinder:
                 self.skipped["repeated folder link"].append(child)
             else:
                 seen.add(real)
-                yield from self._files(child, seen)
+                yield from self.files(child, seen)
 
     def media(self, folder: Path, root: Path, beside: Iterable[Path] = ()) -> list[Path]:
         """The media under `folder`. Links to it, its ancestors or those in `beside` are skipped."""
         real, real_root = folder.resolve(), root.resolve()
         seen = {real, *real.parents, real_root, *real_root.parents, *beside}
         found = []
-        for path in self._files(folder, seen):
+        for path in self.files(folder, seen):
             if kind_of_file(path) is None:
                 self.skipped["other file"].append(path)
             elif not (self.include or self.exclude) or self.chooses(path, root):

@@ -14,7 +14,7 @@ from covdesc.io.sources import Kind, kind_of_file
 
 _TRAINING = ("train", "training", "train_set", "training_set", "trainset")
 _TESTING = ("test", "testing", "test_set", "testset", "val", "valid", "validation", "eval", "dev")
-_PICTURE_FOLDERS = {"image", "images", "img", "imgs"}
+PICTURE_FOLDERS = {"image", "images", "img", "imgs"}
 _MANIFEST_HINT = "If the labels are in file names or deeper folders, see `covdesc manifest --help`"
 
 
@@ -56,9 +56,12 @@ def _check_classes(root: Path, folders: list[Path], min_classes: int) -> None:
         raise InputError(
             f"{root} has no subfolders of pictures or clips, one per class. {_MANIFEST_HINT}"
         )
-    pictures = [folder for folder in folders if folder.name.casefold() in _PICTURE_FOLDERS]
+    pictures = [folder for folder in folders if folder.name.casefold() in PICTURE_FOLDERS]
     if pictures and any(MASK_FOLDER.fullmatch(folder.name) for folder in folders):
-        raise InputError(f"{root} holds pictures and masks, not classes; try {pictures[0]}")
+        raise InputError(
+            f"{root} holds pictures and masks, not classes. To segment, give each mask its "
+            f"picture's name; to classify, try {pictures[0]}"
+        )
     if len(folders) < min_classes:
         deeper = FileFinder().entries(folders[0])[0]
         advice = (

@@ -1,7 +1,7 @@
 """Items, and labelled sets of them."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,9 @@ from PIL import Image
 
 from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
+from covdesc.data.annotations import Annotation
 from covdesc.data.labels import checked_groups, checked_labels
+from covdesc.data.mask_images import MaskImage
 from covdesc.io.sources import Kind, Source, kind_of, snapshot
 
 
@@ -90,7 +92,7 @@ def most_common_kind(items: Iterable[Item]) -> Kind:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Labelled items. Build one with `Dataset.of` or `read_dataset`.
+    """Labelled items. Build one with `Dataset.of`, `Dataset.of_masks` or `read_dataset`.
 
     Indexing with an array of rows gives a subset.
 
@@ -102,6 +104,8 @@ class Dataset:
         The class of each item.
     groups : ndarray of shape (n,) or None
         Items that share a group are never split between training and testing.
+    annotations : list or None
+        What labels each picture's pixels, if the data set is for segmentation.
 
     Examples
     --------
@@ -112,6 +116,7 @@ class Dataset:
     items: list[Item]
     labels: Array
     groups: Array | None = None
+    annotations: list[Annotation] | None = None
 
     @classmethod
     def of(cls, sources: Iterable[Any], labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -144,8 +149,42 @@ class Dataset:
         items = list(as_items(sources))
         return cls(items, checked_labels(labels, len(items)), checked_groups(groups, len(items)))
 
+    @classmethod
+    def of_masks(
+        cls, pictures: Iterable[Any], masks: Iterable[Any], groups: ArrayLike | None = None
+    ) -> "Dataset":
+        """Build a data set for segmentation. Pixels are copied, and files are not read yet.
+
+        Parameters
+        ----------
+        pictures : iterable
+            Paths, Pillow images or arrays.
+        masks : iterable
+            For each picture, its mask or strokes, as an integer array or an image.
+        groups : array_like of shape (n,), optional
+            The specimen that each picture shows.
+
+        Returns
+        -------
+        Dataset
+
+        Raises
+        ------
+        InputError
+            If the lengths differ.
+
+        Examples
+        --------
+        >>> len(Dataset.of_masks(["a.png", "b.png"], ["a_mask.png", "b_mask.png"]))
+        2
+        """
+        items, others = list(as_items(pictures)), list(as_items(masks))
+        if len(others) != len(items):
+            raise InputError(f"there are {len(items)} pictures, but {len(others)} masks")
+        return annotated_dataset(items, [MaskImage(m.source, "as given") for m in others], groups)
+
     def paths(self) -> list[Path]:
-        """List the paths of the items that are files.
+        """List the paths of the items and annotations that are files.
 
         Returns
         -------
@@ -158,11 +197,22 @@ class Dataset:
         >>> [path.name for path in data.paths()]
         ['a.png']
         """
-        return [item.source for item in self.items if isinstance(item.source, Path)]
+        own = [item.source for item in self.items if isinstance(item.source, Path)]
+        return own + [path for found in self.annotations or () for path in found.paths()]
 
     def __len__(self) -> int:
         return len(self.items)
 
     def __getitem__(self, rows: Ints) -> Self:
         groups = None if self.groups is None else self.groups[rows]
-        return type(self)([self.items[row] for row in rows], self.labels[rows], groups)
+        annotations = self.annotations and [self.annotations[row] for row in rows]
+        return type(self)([self.items[row] for row in rows], self.labels[rows], groups, annotations)
+
+
+def annotated_dataset(
+    items: list[Item], annotations: Sequence[Annotation], groups: ArrayLike | None = None
+) -> Dataset:
+    if not items:
+        raise InputError("there are no labelled pictures")
+    labels = np.zeros(len(items), np.intp)
+    return Dataset(items, labels, checked_groups(groups, len(items)), list(annotations))

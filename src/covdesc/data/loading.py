@@ -63,7 +63,10 @@ def read_dataset(
     elif not path.exists():
         raise InputError(f"{path} does not exist")
     elif kind_of_file(path):
-        raise InputError(f"{path} is one file; give a folder of classes or a CSV manifest")
+        raise InputError(
+            f"{path} is one file; give a folder of classes or a CSV manifest, or label its "
+            "pixels with --masks or --strokes"
+        )
     else:
         data = read_manifest(path, finder)
     finder.report()

@@ -5,7 +5,8 @@ import io
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,34 +44,48 @@ def _names(cells: list[str]) -> list[str]:
     return [cell.strip().casefold() for cell in cells]
 
 
-def _candidates(names: list[str], role: str) -> list[int]:
+def candidates(names: list[str], role: str) -> list[int]:
     """The columns that could be the path, label or group. The exact name outranks synonyms."""
     plain = [re.sub("[ _.-]", "", name) for name in names]
     exact = [i for i, name in enumerate(names) if name == role]
     return exact or [i for i, name in enumerate(plain) if _HEADERS[role].fullmatch(name)]
 
 
-def _find_header(manifest: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    manifest: Path, lines: list[str], has_labels: Callable[[list[str]], object], needs: str
+) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:_LINES_BEFORE_HEADER]):
         for delimiter in ",;\t|":
             names = _names(next(_reader([line], delimiter), []))
-            if _candidates(names, "path") and _candidates(names, "label"):
+            if candidates(names, "path") and has_labels(names):
                 return number, delimiter, names
     start = next((line.strip()[:60] for line in lines if line.strip()), "")
-    raise InputError(
-        f"{manifest} needs a header with the columns path and label; it starts {start!r}"
-    )
+    raise InputError(f"{manifest} needs a header with the columns {needs}; it starts {start!r}")
 
 
-def _table(manifest: Path) -> tuple[list[str], dict[int, list[str]]]:
-    """The header's names, and the cells of each row by its line number."""
+def read_table(
+    manifest: Path, has_labels: Callable[[list[str]], object], needs: str
+) -> tuple[list[str], dict[int, list[str]]]:
+    """The header's names, and the cells of each row by its line number.
+
+    The header has a path and passes `has_labels`. `needs` says so in words.
+    """
+    try:
+        return _table(manifest, has_labels, needs)
+    except csv.Error as error:
+        raise InputError(f"{manifest} is not CSV: {error}") from error
+
+
+def _table(
+    manifest: Path, has_labels: Callable[[list[str]], object], needs: str
+) -> tuple[list[str], dict[int, list[str]]]:
     try:
         lines = io.StringIO(manifest.read_text(encoding="utf-8-sig")).readlines()
     except UnicodeDecodeError as error:
         raise InputError(f"{manifest} is not UTF-8 text; save it as 'CSV UTF-8'") from error
     except OSError as error:
         raise InputError(f"cannot read {manifest}: {error.strerror}") from error
-    start, delimiter, names = _find_header(manifest, lines)
+    start, delimiter, names = _find_header(manifest, lines, has_labels, needs)
     reader, rows = _reader(lines[start + 1 :], delimiter), {}
     for row in reader:
         line, cells = start + 1 + reader.line_num, [cell.strip() for cell in row]
@@ -91,7 +106,7 @@ def _columns(manifest: Path, names: list[str], rows: list[list[str]]) -> dict[st
 
     columns = {}
     for role in _HEADERS:
-        found = _candidates(names, role)
+        found = candidates(names, role)
         found = [i for i in found if role != "group" or not is_row_id(i)]
         if len({names[i] for i in found}) > 1:
             listing = " and ".join(repr(names[i]) for i in found)
@@ -110,7 +125,7 @@ def _columns(manifest: Path, names: list[str], rows: list[list[str]]) -> dict[st
 
 
 def _records(manifest: Path) -> Iterator[dict[str, str]]:
-    names, rows = _table(manifest)
+    names, rows = read_table(manifest, partial(candidates, role="label"), "path and label")
     columns = _columns(manifest, names, list(rows.values()))
     for line, cells in rows.items():
         record = {role: cells[column] for role, column in columns.items()}
@@ -126,7 +141,7 @@ def _records(manifest: Path) -> Iterator[dict[str, str]]:
         yield record
 
 
-def _locate(folder: Path, typed: str) -> Path:
+def locate(folder: Path, typed: str) -> Path:
     """Resolve a manifest's path, which may use another system's slashes or Unicode form."""
     portable = typed.replace("\\", "/")
     forms = (typed, unicodedata.normalize("NFC", portable), unicodedata.normalize("NFD", portable))
@@ -137,15 +152,12 @@ def read_manifest(manifest: Path, finder: FileFinder) -> Dataset:
     """Paths are relative to the manifest. A row with no group is a group of its own."""
     items: list[Item] = []
     labels, groups = [], []
-    try:
-        for record in _records(manifest):
-            path = _locate(manifest.parent, record["path"])
-            if finder.chooses(path, manifest.parent):
-                items.append(item_at(path))
-                labels.append(normalise_name(record["label"]))
-                groups.append(normalise_name(record.get("group", "")))
-    except csv.Error as error:
-        raise InputError(f"{manifest} is not CSV: {error}") from error
+    for record in _records(manifest):
+        path = locate(manifest.parent, record["path"])
+        if finder.chooses(path, manifest.parent):
+            items.append(item_at(path))
+            labels.append(normalise_name(record["label"]))
+            groups.append(normalise_name(record.get("group", "")))
     if not items:
         raise InputError(f"{manifest} lists no files")
     check_discrete(labels)

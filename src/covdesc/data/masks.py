@@ -13,9 +13,9 @@ from covdesc._runtime.progress import log
 from covdesc._words import counted, some_of
 from covdesc.io.decoding import decode
 
-_WORDS = "masks?|maps?|gt|ground[ _-]?truth|seg|segmentations?|labels?|annotations?"
-MASK_FOLDER = re.compile(_WORDS, re.IGNORECASE)
-_MASK_ENDING = re.compile(rf"[ _.-]({_WORDS})$", re.IGNORECASE)
+MASK_WORDS = "masks?|maps?|gt|ground[ _-]?truth|seg|segmentations?|labels?|annotations?"
+MASK_FOLDER = re.compile(MASK_WORDS, re.IGNORECASE)
+_MASK_ENDING = re.compile(rf"[ _.-]({MASK_WORDS})$", re.IGNORECASE)
 
 
 def _flatness(path: Path) -> float:

@@ -6,8 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from covdesc._errors import InputError
+from covdesc._runtime.progress import log
 from covdesc._stage import stored
 from covdesc._types import Array, Arrays
+from covdesc._words import some_of
 from covdesc.data.duplicates import Signatures
 from covdesc.data.index import DatasetIndex
 
@@ -63,3 +66,17 @@ class Provenance:
             "in a group of": grouped,
             "near-duplicates of": near & ~exact & ~grouped,
         }
+
+    def related(self, test: DatasetIndex, fate: str = "Scored apart") -> tuple[Array, str]:
+        """A mask of the test items that are related to training items, and how they are."""
+        found = {how: mask for how, mask in self.relatives(test).items() if mask.any()}
+        related = np.any([np.zeros(len(test), bool), *found.values()], axis=0)
+        if related.all():
+            raise InputError(
+                f"all test items are {' or '.join(found)} training items, which would inflate "
+                "the score"
+            )
+        for how, mask in found.items():
+            names = sorted(test.items[row].name for row in np.flatnonzero(mask))
+            log.warning("%s, being %s training items: %s", fate, how, some_of(names, 5))
+        return related, " or ".join(found)

@@ -1,9 +1,10 @@
 """CSV that is safe to open in a spreadsheet."""
 
+import codecs
 import csv
-import io
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -31,13 +32,25 @@ def write_row(file: TextIO, cells: Iterable[object], delimiter: str = ",") -> No
     csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting).writerow(row)
 
 
+@contextmanager
+def writing_table(
+    path: PathLike, kind: OutputKind, force: bool
+) -> Iterator[Callable[[Iterable[Iterable[object]]], None]]:
+    """A function that adds rows to CSV, or to tab-separated values if the name ends in .tsv."""
+    delimiter = "\t" if Path(path).suffix.lower() == ".tsv" else ","
+    with replacing(path, kind, force) as file:
+        # The byte-order mark tells spreadsheets that this is UTF-8.
+        text: Any = codecs.getwriter("utf-8-sig")(file, "backslashreplace")
+
+        def add(rows: Iterable[Iterable[object]]) -> None:
+            for row in rows:
+                write_row(text, row, delimiter)
+
+        yield add
+
+
 def save_table(
     rows: Iterable[Iterable[object]], path: PathLike, kind: OutputKind, force: bool
 ) -> None:
-    """Write CSV, or tab-separated values if the name ends in .tsv."""
-    text, delimiter = io.StringIO(), "\t" if Path(path).suffix.lower() == ".tsv" else ","
-    for row in rows:
-        write_row(text, row, delimiter)
-    with replacing(path, kind, force) as file:
-        # The byte-order mark tells spreadsheets that this is UTF-8.
-        file.write(text.getvalue().encode("utf-8-sig", "backslashreplace"))
+    with writing_table(path, kind, force) as add:
+        add(rows)

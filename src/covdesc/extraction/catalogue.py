@@ -8,22 +8,28 @@ from covdesc.encoding.bag_of_words import BagOfWords
 from covdesc.encoding.intrinsic_vlad import IntrinsicVlad
 from covdesc.encoding.logarithms import Logarithms
 from covdesc.encoding.matrices import Matrices
+from covdesc.encoding.tangents import Tangents
 from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
 from covdesc.features.appearance import Appearance
 from covdesc.features.augmentation import Change
 from covdesc.features.basic import Basic
 from covdesc.features.gabor import Gabor
 from covdesc.features.given import Given
+from covdesc.features.jets import Jets
 from covdesc.features.matching import Robust, Tuzel
+from covdesc.features.patches import Patches
 from covdesc.features.pretrained import Pretrained
 from covdesc.features.sift import Sift
 from covdesc.features.texture import Texture
+from covdesc.heads.experts import Experts
 from covdesc.heads.kernel_ridge import KernelRidge
 from covdesc.heads.svm import Svm
 from covdesc.io.clips import Clips
 from covdesc.io.cubes import Cubes
 from covdesc.io.pictures import Pictures
+from covdesc.io.rasters import Rasters
 from covdesc.regions.blocks import Blocks
+from covdesc.regions.lattice import Lattice
 from covdesc.regions.pyramid import Pyramid
 
 STAGES: dict[str, dict[str, type[Stage]]] = {
@@ -31,6 +37,7 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "pictures": Pictures,
         "clips": Clips,
         "cubes": Cubes,
+        "rasters": Rasters,
     },
     "features": {
         "sift": Sift,
@@ -42,10 +49,13 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "appearance": Appearance,
         "robust": Robust,
         "tuzel": Tuzel,
+        "jets": Jets,
+        "patches": Patches,
     },
     "regions": {
         "blocks": Blocks,
         "pyramid": Pyramid,
+        "lattice": Lattice,
     },
     "encoder": {
         "evlad": ExtrinsicVlad,
@@ -54,10 +64,12 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "rbow": BagOfWords,
         "matrices": Matrices,
         "logarithms": Logarithms,
+        "tangents": Tangents,
     },
     "head": {
         "svm": Svm,
         "kernel-ridge": KernelRidge,
+        "experts": Experts,
     },
 }
 
@@ -135,6 +147,23 @@ PRESETS = {
     "vlad-le": Preset("Log-Euclidean VLAD on the same", _FARAKI | {"encoder": "vlad-le"}),
     "rvlad": Preset("Intrinsic VLAD on the same", _FARAKI | {"encoder": "rvlad"}),
     "rbow": Preset("Riemannian bag of words on the same", _FARAKI | {"encoder": "rbow"}),
+}
+
+_PIXELS = {
+    "reader": "rasters",
+    "features": "jets",
+    "regions": "lattice",
+    "encoder": "tangents",
+    "head": "experts",
+    "ridge": 0.003,
+    "floor": 1e-5,
+}
+DENSE_PRESETS = {
+    "pixels": Preset("A class for each pixel, from strokes, masks or boxes", _PIXELS),
+    "pixels-deep": Preset(
+        "The same, joined with a pretrained network (extra 'deep')",
+        _PIXELS | {"features": "jets,patches"},
+    ),
 }
 
 DEFAULT_PRESETS = {"picture": "texture", "clip": "video"}

@@ -16,7 +16,7 @@ from covdesc._stage import AUTO, Stage, cache_key_of, make_stage, parsed_setting
 from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
 from covdesc.encoding.encoder import Encoder
-from covdesc.extraction.catalogue import DEFAULT_PRESETS, PRESETS, STAGES
+from covdesc.extraction.catalogue import DEFAULT_PRESETS, DENSE_PRESETS, PRESETS, STAGES, Preset
 from covdesc.features.base import Features
 from covdesc.heads.base import Head
 from covdesc.io.reader import Reader
@@ -39,6 +39,10 @@ class Recipe:
     head: Head
 
     def __post_init__(self) -> None:
+        for role, kind, stage in self.stages():
+            if stage.dense != self.reader.dense:
+                reader = _kind_of("reader", self.reader)
+                raise InputError(f"{role}={kind} cannot follow reader={reader}")
         for kind, features in self.branches.items():
             if features.takes != self.reader.gives:
                 reader = _kind_of("reader", self.reader)
@@ -130,11 +134,28 @@ def make_recipe(
 ) -> Recipe:
     """A preset with some settings changed. "auto" is the default preset for a `kind` of media."""
     name = DEFAULT_PRESETS[kind] if name == AUTO else name
-    if not isinstance(name, str) or name not in PRESETS:
-        raise InputError(f"unknown recipe {name!r}; choose from {', '.join(PRESETS)}")
+    if isinstance(name, str) and name in DENSE_PRESETS:
+        raise InputError(f"the recipe {name} labels pixels, so it needs strokes, masks or boxes")
+    return _from_preset(PRESETS, name, settings)
+
+
+def make_dense_recipe(name: str, settings: Mapping[str, Any] | None = None) -> Recipe:
+    """A recipe that labels pixels. The names of the usual whole-picture recipes lead to theirs."""
+    name = {AUTO: "pixels", "deep": "pixels-deep"}.get(str(name), name)
+    recipe = _from_preset(DENSE_PRESETS, name, settings)
+    if "jets" not in recipe.branches:
+        raise InputError("a recipe that labels pixels needs jets among its features")
+    return recipe
+
+
+def _from_preset(
+    presets: Mapping[str, Preset], name: str, settings: Mapping[str, Any] | None
+) -> Recipe:
+    if not isinstance(name, str) or name not in presets:
+        raise InputError(f"unknown recipe {name!r}; choose from {', '.join(presets)}")
     if not isinstance(settings := settings or {}, Mapping):
         raise InputError("settings must be a mapping from names to values")
-    merged = {**PRESETS[name].settings, **settings}
+    merged = {**presets[name].settings, **settings}
     classes = [
         (role, stage_class(role, kind.strip()))
         for role in STAGES

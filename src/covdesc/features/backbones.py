@@ -63,7 +63,7 @@ class Backbone:
         return str(self.network.config.model_type).removesuffix("_vision_model")
 
     @property
-    def _stride(self) -> int:
+    def stride(self) -> int:
         """Pixels between the samples of the last layer."""
         size = getattr(self.network.config, "patch_size", 0)
         return size if isinstance(size, int) and size > 4 else 32
@@ -84,7 +84,7 @@ class Backbone:
 
     def input_shape(self, height: int, width: int, side: int) -> tuple[int, int]:
         """The size to give a picture: about a square of `side`, in whole strides."""
-        stride, config = self._stride, self.network.config
+        stride, config = self.stride, self.network.config
         stretch = math.sqrt(min(max(height / width, 1 / _LONGEST_ASPECT), _LONGEST_ASPECT))
         if self.family in _WINDOWED:
             # Swin fails on a side under one window, and adapts itself for good to the shortest
@@ -119,7 +119,7 @@ class Backbone:
                 pixels = ((batch - mean) / std).permute(0, 3, 1, 2)
                 out = self.network(pixels, output_hidden_states=True, **options)
             states = getattr(out, "reshaped_hidden_states", None) or out.hidden_states
-            shape = batch.shape[1] // self._stride, batch.shape[2] // self._stride
+            shape = batch.shape[1] // self.stride, batch.shape[2] // self.stride
             has_tokens = states[-1].ndim == 3
             last = self._channels_last(out.last_hidden_state if has_tokens else states[-1], *shape)
             if has_tokens and (first_token or self.family in _WITH_CLASS_TOKEN):

@@ -8,6 +8,7 @@ import numpy as np
 
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, filled
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import Pointer, load_first, pointer, store_first
 from covdesc._types import Floats, Ints
 
@@ -37,17 +38,16 @@ def _correlate(source: Floats, starts: Ints, offsets: Ints, taps: Floats, out: F
         correlate_line(line, offsets, taps, out.shape[1], pointer(out[r], 1))
 
 
-def correlate(values: Floats, taps: Floats, axis: int) -> Floats:
-    """Slide `taps` along one axis."""
+def correlate(values: Floats, taps: Floats, axis: int, step: int = 1) -> Floats:
+    """Slide `taps`, which lie `step` samples apart, along one axis."""
     values = np.ascontiguousarray(values, np.float32)
     before, length, after = values.shape[:axis], values.shape[axis], values.shape[axis + 1 :]
-    inner, count = math.prod(after), max(0, length - len(taps) + 1)
+    inner, count = math.prod(after), max(0, length - (len(taps) - 1) * step)
     starts = np.arange(math.prod(before)) * (length * inner)
-    out = np.empty((*before, count, *after), np.float32)
+    out = aligned((*before, count, *after), np.float32)
     if out.size:
-        _correlate(
-            values.ravel(), starts, np.arange(len(taps)) * inner, taps, out.reshape(len(starts), -1)
-        )
+        offsets = np.arange(len(taps)) * (inner * step)
+        _correlate(values.ravel(), starts, offsets, taps, out.reshape(len(starts), -1))
     return out
 
 

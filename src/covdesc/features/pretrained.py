@@ -17,12 +17,9 @@ _RIDGE = 0.03
 """A layer has few more samples than channels, so its covariance needs regularising."""
 
 
-class Pretrained(Features, frozen=True):
-    """An inner layer and the last, each projected to a few channels, and the summary vector."""
+class BackboneFeatures(Features, frozen=True):
+    """The settings of every stage that runs a pretrained network."""
 
-    mixes_sizes: ClassVar[bool] = True
-    version: ClassVar[int] = 2
-    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(revision=None, first_token=True)}
     portable: ClassVar[tuple[str, ...]] = ("backbone", "revision", "device")
 
     backbone: Annotated[str, setting("a Hugging Face model's name or folder")] = DEFAULT_BACKBONE
@@ -30,13 +27,6 @@ class Pretrained(Features, frozen=True):
     weights: Annotated[str, setting("digest of the backbone's weights")] | None = None
     device: Annotated[str, setting("auto, cpu or cuda")] = "auto"
     exact: Annotated[bool, setting("use float32 even where bfloat16 is 3 times as fast")] = False
-    side: Annotated[int, setting("pictures are reduced to about this square's area", 64, 2048)] = (
-        224
-    )
-    channels: Annotated[int, setting("channels that a layer is projected to", 2, 512)] = 127
-    first_token: Annotated[
-        bool, setting("summarise by the first token, even if that is no class token")
-    ] = False
 
     def saved(self) -> dict[str, object]:
         return super().saved() | {"device": "auto"}  # The device belongs to the machine.
@@ -65,6 +55,22 @@ class Pretrained(Features, frozen=True):
             )
         pins = {"weights": network.digest, "revision": network.checkpoint.revision}
         return replace(self, **pins)
+
+
+class Pretrained(BackboneFeatures, frozen=True):
+    """An inner layer and the last, each projected to a few channels, and the summary vector."""
+
+    mixes_sizes: ClassVar[bool] = True
+    version: ClassVar[int] = 2
+    migrations: ClassVar[Mapping[int, Migration]] = {1: adding(revision=None, first_token=True)}
+
+    side: Annotated[int, setting("pictures are reduced to about this square's area", 64, 2048)] = (
+        224
+    )
+    channels: Annotated[int, setting("channels that a layer is projected to", 2, 512)] = 127
+    first_token: Annotated[
+        bool, setting("summarise by the first token, even if that is no class token")
+    ] = False
 
     def feature_maps(self, media: Floats) -> Iterator[FeatureMap]:
         network = self._network()

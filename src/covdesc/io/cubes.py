@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from covdesc._errors import InputError, MediaError
 from covdesc._stage import Migration, adding, setting
 from covdesc._types import Floats
+from covdesc.io.decoding import decode_channels
 from covdesc.io.levels import Bits
 from covdesc.io.pictures import (
     PictureFiles,
@@ -22,12 +23,11 @@ from covdesc.io.pictures import (
     digest_of,
     thumbnail_of,
 )
-from covdesc.io.pixels import check_size
+from covdesc.io.pixels import MAX_CHANNELS, check_size
 from covdesc.io.reader import ItemInfo
 from covdesc.io.resizing import rescale
 from covdesc.io.sources import Source, is_path, suffix_of
 
-MAX_CHANNELS = 512
 _PerChannel = tuple[Annotated[float, setting("", -1e30, 1e30)], ...]
 
 
@@ -90,6 +90,8 @@ class Cubes(PictureFiles, frozen=True):
     def _raw(self, source: Source) -> Floats:
         if isinstance(source, np.ndarray) or (is_path(source) and suffix_of(str(source)) == ".npy"):
             cube = as_array(source)[0]
+        elif (stack := decode_channels(source, self.page)) is not None and stack.shape[2] != 3:
+            cube = stack
         else:
             cube = self._pictures.read(source)
         if isinstance(self.function, str):

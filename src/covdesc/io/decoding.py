@@ -6,6 +6,7 @@ pictures of a higher bit depth.
 
 import io
 import logging
+import os
 import re
 import struct
 from functools import cache
@@ -18,7 +19,7 @@ from PIL import Image, UnidentifiedImageError
 from covdesc._errors import MediaError
 from covdesc._types import Array
 from covdesc.io.pixels import TOO_LARGE, check_size, from_pillow, orientation_of, upright
-from covdesc.io.sources import CLIP_SUFFIXES, HEIF_SUFFIXES, Encoded, opened, suffix_of
+from covdesc.io.sources import CLIP_SUFFIXES, HEIF_SUFFIXES, Encoded, Source, opened, suffix_of
 
 _A_CLIP = "is a clip, where a picture is needed"
 _FORMATS = ["JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF"]
@@ -106,6 +107,18 @@ def _by_pillow(file: BinaryIO, suffix: str) -> Array:
         if image.format == "AVIF" and (pixels := _deep_avif(file)) is not None:
             return upright(pixels, orientation_of(image))
         return from_pillow(image)
+
+
+def decode_channels(source: Source, page: int | None) -> Array | None:
+    """The planes of a TIFF whose channels are not colours, on the last axis; else None."""
+    if not isinstance(source, bytes | str | os.PathLike):
+        return None
+    with opened(source) as file:
+        if file.peek(4)[:4] not in _TIFF_MAGIC:
+            return None
+        from covdesc.io.tiff_channels import read_channels
+
+        return read_channels(file, page)
 
 
 def decode(source: Encoded, page: int | None = None) -> Array:

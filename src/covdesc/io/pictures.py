@@ -20,6 +20,7 @@ from covdesc.io.decoding import decode
 from covdesc.io.levels import (
     Bits,
     Black,
+    Levels,
     White,
     bits_in_use,
     check_range,
@@ -28,6 +29,7 @@ from covdesc.io.levels import (
     resolve_black,
     signed_statistic,
     value_range,
+    without_alpha,
 )
 from covdesc.io.pixels import check_size, from_pillow
 from covdesc.io.reader import ItemInfo, Reader
@@ -77,20 +79,6 @@ def check_numbers(pixels: Array) -> None:
         raise MediaError(f"is empty: its shape is {pixels.shape}")
     if pixels.dtype.kind == "f" and not np.isfinite([pixels.min(), pixels.max()]).all():
         raise MediaError("holds NaN or infinity")
-
-
-def _without_alpha(pixels: Array) -> Array:
-    return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
-
-
-def _over_white(colours: Array, gain: float, alpha: Array, opaque: float) -> Floats:
-    """Colours in [0, 1], as seen against white."""
-    if not alpha.any() and np.ptp(colours, axis=(0, 1)).any():
-        raise MediaError("is wholly transparent; if its last channel is not alpha, drop that")
-    opacity = np.multiply(alpha, np.float32(1 / opaque), dtype=np.float32)
-    return np.asarray(
-        np.multiply(colours, np.float32(gain), dtype=np.float32) * opacity + (1 - opacity)
-    )
 
 
 def _canonical(colours: Array, gain: float) -> Array:
@@ -191,25 +179,28 @@ class Pictures(PictureFiles, frozen=True):
             )
         return guess
 
-    def _from_sensor(self, colours: Array) -> tuple[Array, float]:
-        """16-bit colours with any stuck pixels clipped, and the value of white."""
+    def _from_sensor(self, colours: Array) -> tuple[float, int | None]:
+        """For 16-bit colours, the value of white, and the ceiling for stuck pixels."""
         if self.bits == 16 or is_stretched_from_8_bits(colours):
-            return colours, 65535.0
+            return 65535.0, None
         bulk, highlights = bits_in_use(colours)
         bits = self._depth(bulk, highlights)
         ceiling = max(bits, highlights if highlights <= bits + _HEADROOM else bulk)
-        return np.minimum(colours, 2**ceiling - 1), 2.0**bits - 1
+        return 2.0**bits - 1, 2**ceiling - 1
+
+    def levels(self, pixels: Array) -> Levels:
+        colours, alpha = without_alpha(pixels), pixels[..., -1:]
+        black, opaque = value_range(pixels, self.black, self.white)
+        white, ceiling = self._from_sensor(colours) if is_16_bit(pixels) else (opaque, None)
+        if not (has_alpha := pixels.shape[2] in (2, 4)) or alpha.min() == opaque:
+            return Levels(black, white, ceiling, has_alpha)
+        if not alpha.any() and np.ptp(colours, axis=(0, 1)).any():
+            raise MediaError("is wholly transparent; if its last channel is not alpha, drop that")
+        return Levels(black, white, ceiling, has_alpha, opaque)
 
     def colours(self, pixels: Array) -> tuple[Array, float]:
         """One or three channels, and the gain that takes them to [0, 1]."""
-        colours, alpha = _without_alpha(pixels), pixels[..., -1:]
-        black, opaque = value_range(pixels, self.black, self.white)
-        colours, white = self._from_sensor(colours) if is_16_bit(pixels) else (colours, opaque)
-        if black:
-            colours = np.subtract(colours, black, dtype=np.float64)
-        if pixels.shape[2] in (1, 3) or alpha.min() == opaque:
-            return colours, 1 / (white - black)
-        return _over_white(colours, 1 / (white - black), alpha, opaque), 1.0
+        return self.levels(pixels).colours(pixels)
 
     def read(self, source: Source) -> Floats:
         return self.rgb(self.pixels(source))
@@ -218,10 +209,10 @@ class Pictures(PictureFiles, frozen=True):
         colours, gain = self.colours(pixels)
         return as_rgb(colours, self.reduction(colours.shape), gain)
 
-    def _level_statistics(self, pixels: Array) -> Arrays:
+    def level_statistics(self, pixels: Array) -> Arrays:
         statistics = signed_statistic(pixels, self.white)
         if is_16_bit(pixels):
-            colours = _without_alpha(pixels)
+            colours = without_alpha(pixels)
             bits = 16 if is_stretched_from_8_bits(colours) else bits_in_use(colours)[1]
             statistics["bits"] = np.array([bits])
         return statistics
@@ -233,11 +224,11 @@ class Pictures(PictureFiles, frozen=True):
 
     def suited_to(self, pixels: Array) -> Self:
         """This reader, with open settings chosen by one picture, which may be a dark one."""
-        return self._suited_to([self._level_statistics(pixels)], _USUAL_BITS)
+        return self._suited_to([self.level_statistics(pixels)], _USUAL_BITS)
 
     def inspect(self, source: Source) -> ItemInfo:
         pixels = self.pixels(source)
-        levels = self._level_statistics(pixels)
+        levels = self.level_statistics(pixels)
         colours, gain = self._suited_to([levels], _USUAL_BITS).colours(pixels)
         thumbnail, statistics = thumbnail_of(colours)
         digest = digest_of(_canonical(colours, gain))

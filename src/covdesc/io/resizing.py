@@ -64,6 +64,15 @@ def rescale(pixels: Array, factor: float, gain: float = 1.0) -> Floats:
     return resize(pixels, height, width, gain)
 
 
+def nearest(labels: Array, height: int, width: int) -> Array:
+    """Values that must not be mixed, at a new size."""
+    down, across = (
+        (2 * np.arange(n) + 1) * old // (2 * n)
+        for n, old in zip((height, width), labels.shape, strict=True)
+    )
+    return np.asarray(labels[np.ix_(down, across)])
+
+
 def mirror_padded(picture: Floats, height: int, width: int) -> Floats:
     """A picture, continued all round by its mirror images to at least this size."""
     down, across = max(0, height - len(picture) + 1) // 2, max(0, width - picture.shape[1] + 1) // 2

@@ -1,5 +1,6 @@
 """Axes, colours, labels and saving."""
 
+import base64
 import io
 import warnings
 from collections.abc import Sequence
@@ -7,12 +8,14 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
-from matplotlib import colormaps, rc_context
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from PIL import Image
 
 from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._types import Floats
+from covdesc.tasks.maps.palette import palette
 
 Axes: TypeAlias = Any
 
@@ -35,9 +38,8 @@ def new_figure(width: float, height: float) -> Figure:
 
 
 def colours(count: int) -> Floats:
-    """Up to 20 distinct colours, which then repeat. Greys come last, as overlays hide them."""
-    order = np.r_[0:14:2, 16, 18, 1:14:2, 17, 19, 14, 15]
-    return np.asarray(colormaps["tab20"](order)[np.arange(count) % 20])
+    """Up to 20 distinct colours as RGBA, which then repeat."""
+    return np.column_stack([palette(count) / 255, np.ones(count)])
 
 
 def plain(label: object) -> str:
@@ -69,11 +71,21 @@ def rendered(figure: Figure, file_format: str, **options: Any) -> bytes:
     return out.getvalue()
 
 
-def _drawing(name: str) -> OutputKind:
-    return OutputKind(name, _FORMATS, lambda path: has_mark(path, f"covdesc {name}".encode()))
+def data_url(kind: str, content: bytes) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-OVERLAY, DETECTIONS = _drawing("map overlay"), _drawing("drawing of detections")
+def jpeg_url(picture: Floats) -> str:
+    out = io.BytesIO()
+    Image.fromarray(np.rint(picture.clip(0, 1) * 255).astype(np.uint8)).save(
+        out, "JPEG", quality=85
+    )
+    return data_url("jpeg", out.getvalue())
+
+
+DETECTIONS = OutputKind(
+    "drawing of detections", _FORMATS, lambda path: has_mark(path, b"covdesc drawing of detections")
+)
 
 
 def save(figure: Figure, path: PathLike, kind: OutputKind, force: bool) -> None:

@@ -3,28 +3,29 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from matplotlib import patheffects
 from matplotlib.patches import Rectangle
 
 from covdesc._types import Floats
-from covdesc.io.pictures import read_image
-from covdesc.io.resizing import rescale
+from covdesc.io.pictures import LUMA, read_image
+from covdesc.io.resizing import nearest, rescale
 from covdesc.io.sources import Source
-from covdesc.plot._canvas import Axes, axes_or_new, colours, plain, side_legend
+from covdesc.plot._canvas import Axes, axes_or_new, plain, side_legend
 from covdesc.tasks.detect.detector import Detection, Detector
-from covdesc.tasks.label_map import LabelMap
+from covdesc.tasks.maps.images import tinted
+from covdesc.tasks.maps.label_map import LabelMap
 
 _MAX_SIDE = 1600
 _MAX_LABELS = 20
 _DARK = 0.25
 
 
-def _show(ax: Axes, picture: Floats) -> tuple[float, ...]:
-    """Draw a picture in its original pixel coordinates, and return their extent."""
+def _show(ax: Axes, picture: Floats) -> None:
+    """Draw a picture in its original pixel coordinates."""
     extent = (0, picture.shape[1], picture.shape[0], 0)
     ax.imshow(rescale(picture, min(1, _MAX_SIDE / max(picture.shape))).clip(0, 1), extent=extent)
     ax.set_axis_off()
-    return extent
 
 
 def detections(
@@ -142,7 +143,7 @@ def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     found : LabelMap
-        From `covdesc.Classifier.map`.
+        From `covdesc.Segmenter.map` or `covdesc.Classifier.map`.
     ax : matplotlib.axes.Axes, optional
         Where to draw. By default, on new axes.
 
@@ -165,16 +166,15 @@ def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
     ['brick', 'grass']
     """
     ax, shares = axes_or_new(ax), found.shares()
-    extent = _show(ax, found.picture.mean(axis=2, keepdims=True).repeat(3, axis=2))
-    step = 1 + max(found.labels.shape) // _MAX_SIDE
+    grey, (height, width) = found.raster.preview(_MAX_SIDE) @ LUMA, found.labels.shape
+    colours, labels = found.colours, nearest(found.labels, *grey.shape)
+    overlay = tinted(np.rint(grey.clip(0, 1) * 255).astype(np.uint8), labels, colours)
+    ax.imshow(overlay, extent=(0, width, height, 0))
+    ax.set_axis_off()
     present = [found.classes.tolist().index(label) for label in shares]
-    shades = colours(len(found.classes))
-    if len(shades) > _MAX_LABELS:  # Colours would repeat, so assign them to the classes present.
-        shades[present] = colours(len(present))
-    ax.imshow(
-        shades[found.labels[::step, ::step]], extent=extent, alpha=0.5, interpolation="nearest"
-    )
     side_legend(
-        ax, [f"{plain(label)}  {share:.0%}" for label, share in shares.items()], shades[present]
+        ax,
+        [f"{plain(label)}  {share:.0%}" for label, share in shares.items()],
+        colours[present] / 255,
     )
     return ax

@@ -1,57 +1,27 @@
 """One self-contained HTML page about an evaluation."""
 
-import base64
-import io
-from collections.abc import Callable
-from importlib import resources
-from typing import Any
+from jinja2 import Environment, PackageLoader
 
-import numpy as np
-from jinja2 import Environment
-from PIL import Image
-
-from covdesc._errors import MediaError
 from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._words import percent, shown
-from covdesc.io.resizing import rescale
-from covdesc.plot import _scores
-from covdesc.plot._canvas import new_figure, rendered
+from covdesc.plot._classification import classification_content
+from covdesc.plot._segmentation import segmentation_content
 from covdesc.tasks.classify.scores import Evaluation
+from covdesc.tasks.segment.scores import SegmentationScores
 
 REPORT = OutputKind(
     "report", (".html", ".htm", ""), lambda path: has_mark(path, b"<title>covdesc:")
 )
-_CARDS, _MISS_CARDS = 12, 60
-_THUMBNAIL = 300
 
 
-def _data_url(kind: str, content: bytes) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-def _thumbnail(scores: Evaluation, row: int) -> str | None:
-    try:
-        picture = scores.model.recipe.reader.preview(scores.items[row].source)
-    except MediaError:
-        return None
-    small, out = rescale(picture, min(1, _THUMBNAIL / max(picture.shape))), io.BytesIO()
-    Image.fromarray(np.rint(small.clip(0, 1) * 255).astype(np.uint8)).save(out, "JPEG", quality=85)
-    return _data_url("jpeg", out.getvalue())
-
-
-def _card(scores: Evaluation, row: int) -> dict[str, Any]:
-    return scores.result(row) | {
-        "name": scores.items[row].name,
-        "thumbnail": _thumbnail(scores, row),
-    }
-
-
-def write_report(evaluation: Evaluation, path: PathLike, *, force: bool = False) -> None:
+def write_report(
+    evaluation: Evaluation | SegmentationScores, path: PathLike, *, force: bool = False
+) -> None:
     """Write the self-contained HTML page of ``covdesc evaluate --report``.
 
     Parameters
     ----------
-    evaluation : Evaluation
+    evaluation : Evaluation or SegmentationScores
         From `covdesc.evaluate`.
     path : path
         An .html file.
@@ -77,42 +47,21 @@ def write_report(evaluation: Evaluation, path: PathLike, *, force: bool = False)
     ...     "Balanced accuracy" in Path(folder, "report.html").read_text("utf-8")
     True
     """
-
-    def drawn(draw: Callable[..., object], width: float, height: float) -> str:
-        figure = new_figure(width, height)
-        draw(evaluation, ax=figure.add_subplot())
-        return _data_url("svg+xml", rendered(figure, "svg"))
-
-    count, suspects = len(evaluation.classes), evaluation.suspects()[:_CARDS]
-    side = float(np.clip(4 + count / 8, 4, 14))
-    plots = {
-        "confusion": drawn(_scores.confusion_matrix, side, side),
-        "calibration": drawn(_scores.calibration, 4.6, 4.4),
-        "embedding": drawn(_scores.data_map, *((6, 4.4) if count <= 20 else (11, 8))),
-    }
-    verdicts: dict[str, Any] = {}
-    if evaluation.good is not None:
-        verdicts = {
-            "inspection": evaluation.summary()["inspection"],
-            "passed": [_card(evaluation, row) for row in evaluation.passed_defects()[:_MISS_CARDS]],
-            "failed": [_card(evaluation, row) for row in evaluation.failed_goods()[:_CARDS]],
-        }
-        if evaluation.missed and evaluation.false_rejects:
-            plots["tradeoff"] = drawn(_scores.tradeoff, 6, 4)
-    mistakes = [row for row in evaluation.mistakes() if row not in suspects][:_CARDS]
-    environment = Environment(autoescape=True)
+    if isinstance(evaluation, Evaluation):
+        name, content, settings = (
+            "classification",
+            classification_content(evaluation),
+            evaluation.settings,
+        )
+    else:
+        name, content = "segmentation", segmentation_content(evaluation)
+        settings = evaluation.model.recipe.settings()
+    environment = Environment(loader=PackageLoader("covdesc", "plot"), autoescape=True)
     environment.filters["percent"] = percent
-    template = resources.files("covdesc.plot").joinpath("report.html.jinja").read_text("utf-8")
-    page = environment.from_string(template).render(
+    page = environment.get_template(f"{name}.html.jinja").render(
         scores=evaluation,
-        plots=plots,
-        by_class=sorted(
-            evaluation.by_class(), key=lambda row: (row["recall"] is None, row["recall"])
-        ),
-        suspects=[_card(evaluation, row) for row in suspects],
-        mistakes=[_card(evaluation, row) for row in mistakes],
-        settings={key: shown(value) for key, value in evaluation.settings.items()},
-        **verdicts,
+        settings={key: shown(value) for key, value in settings.items()},
+        **content,
     )
     with replacing(path, REPORT, force) as file:
         file.write(page.encode(errors="backslashreplace"))

@@ -17,15 +17,15 @@ from covdesc.data.tables import TABLE_SUFFIXES
 from covdesc.extraction.describing import Describer
 from covdesc.extraction.recipe import Recipe
 from covdesc.store.model_file import SavedModel, write_model
-from covdesc.tasks.label_map import LabelMap
+from covdesc.tasks.maps.label_map import LabelMap
 
 Summary = TypeVar("Summary", bound=msgspec.Struct)
 Data: TypeAlias = Dataset | PathLike
 
 
 def _is_results(path: Path) -> bool:
-    first_columns = "path", "label", "predicted", "probability", "correct"
-    return any(has_mark(path, mark.join(first_columns).encode()) for mark in ",\t")
+    headers = ("path", "label", "predicted", "probability", "correct"), ("path", "label", "iou")
+    return any(has_mark(path, mark.join(names).encode()) for names in headers for mark in ",\t")
 
 
 RESULTS = OutputKind("table of results", TABLE_SUFFIXES, _is_results)
@@ -53,6 +53,7 @@ class Options:
     exclude: Sequence[str] = ()
     skip_bad: bool = False
     seed: int = 0
+    unlabelled: Any = None
 
 
 class Formatter(Protocol):
@@ -107,7 +108,7 @@ Model = TypeVar("Model", bound=TaskModel[Any])
 
 
 class Task(ABC, Generic[Model]):
-    def suits(self, data: Data) -> bool:
+    def suits(self, data: Data, options: Options) -> bool:
         """Whether the layout of the data calls for this task, and not for the default one."""
         return False
 

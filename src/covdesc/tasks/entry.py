@@ -1,7 +1,7 @@
 """The public functions that serve every task: `load` and `evaluate`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
@@ -14,23 +14,23 @@ from covdesc.tasks.table import load_model, task_for, task_named
 
 if TYPE_CHECKING:
     from covdesc.tasks.classify.classifier import Classifier
-    from covdesc.tasks.classify.scores import Evaluation
+    from covdesc.tasks.segment.segmenter import Segmenter
 
 
-def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> "Classifier":
+def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Any:
     """Load a saved model. This runs no code from the file.
 
     Parameters
     ----------
     path : path
-        A file from `Classifier.save` or ``covdesc train``, of this or any earlier release.
+        A file from an estimator's `save` or ``covdesc train``, of this or any earlier release.
     settings : dict, optional
         How to read items ("page", "bits", "black", "white"), the model's feature "function", or
         another place for its "backbone" or "device".
 
     Returns
     -------
-    Classifier
+    Classifier or Segmenter
         The estimator of the task that the model was trained for.
 
     Raises
@@ -52,20 +52,21 @@ def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> "Class
     ['brick', 'grass']
     """
     model = load_model(path, settings)
-    return cast("Classifier", task_named(model.task).estimator(model))
+    return task_named(model.task).estimator(model)
 
 
 def evaluate(
     data: Dataset | PathLike,
     *,
     test: Dataset | PathLike | None = None,
-    model: "Classifier | PathLike | None" = None,
+    model: "Classifier | Segmenter | PathLike | None" = None,
     task: str = AUTO,
     recipe: str = AUTO,
     settings: Mapping[str, Any] | None = None,
     folds: int = 5,
     good: Any = None,
     miss_rate: float | None = None,
+    unlabelled: Any = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     skip_bad: bool = False,
@@ -73,7 +74,7 @@ def evaluate(
     cache: PathLike | None = None,
     scheduler: Any = None,
     random_state: int | None = 0,
-) -> "Evaluation":
+) -> Any:
     """Score a recipe or a model on items that it has not seen.
 
     By default this cross-validates, and keeps groups, duplicates and runs of frames together.
@@ -81,12 +82,13 @@ def evaluate(
     Parameters
     ----------
     data : Dataset or path
-        A folder of classes or a manifest. A folder with train and test inside gives both sets.
+        A folder of classes, a folder of pictures and masks, a manifest or a COCO file. A folder
+        with train and test inside gives both sets.
     test : Dataset or path, optional
         Train on all of `data`, and score this set.
-    model : Classifier or path, optional
+    model : Classifier, Segmenter or path, optional
         Score this model on `data`.
-    task : {"auto", "classify"}, default "auto"
+    task : {"auto", "classify", "segment"}, default "auto"
         By default, the model's, or the one that the data call for.
     recipe : str, default "auto"
         One of ``covdesc recipes``.
@@ -98,6 +100,8 @@ def evaluate(
         The class that passes inspection. By default, the model's.
     miss_rate : float, optional
         With `good` and no model, the share of defective specimens that may pass; 0.05 by default.
+    unlabelled : int, str or tuple, optional
+        The value or colour that stands for no label in masks.
     include, exclude : sequence of str
         Wildcard patterns for the names of files or folders.
     skip_bad : bool, default False
@@ -113,8 +117,8 @@ def evaluate(
 
     Returns
     -------
-    Evaluation
-        Test items that duplicate training items count only in its `with_copies`.
+    Evaluation or SegmentationScores
+        Test items that duplicate training items count only in an evaluation's `with_copies`.
 
     Raises
     ------
@@ -134,14 +138,16 @@ def evaluate(
     1.0
     """
     seed = seed_of(random_state)
-    options = Options(recipe, settings, good, miss_rate, include, exclude, skip_bad, seed)
+    options = Options(
+        recipe, settings, good, miss_rate, include, exclude, skip_bad, seed, unlabelled
+    )
     with Resources(n_jobs, cache, scheduler).in_use():
         if model is None:
-            return cast("Evaluation", task_for(task, data).evaluate(data, test, folds, options))
+            return task_for(task, data, options).evaluate(data, test, folds, options)
         if test is not None or task != AUTO or recipe != AUTO or miss_rate is not None:
             raise InputError(
                 "a model is scored as it is, with no test set, task, recipe or miss rate"
             )
         trained = model.model_ if hasattr(model, "model_") else load_model(model)
         trained = trained.with_portable(settings) if settings else trained
-        return cast("Evaluation", task_named(trained.task).score(trained, data, options))
+        return task_named(trained.task).score(trained, data, options)

@@ -8,10 +8,11 @@ from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
 from covdesc._stage import AUTO
 from covdesc.store.model_file import reading_model
-from covdesc.tasks.base import Data, Task, TaskModel
+from covdesc.tasks.base import Data, Options, Task, TaskModel
 
 TASKS = {
     "classify": "covdesc.tasks.classify.task:Classification",
+    "segment": "covdesc.tasks.segment.task:Segmentation",
 }
 """The first is the default."""
 
@@ -23,12 +24,14 @@ def task_named(name: str) -> Task[Any]:
     return task
 
 
-def task_for(name: str, data: Data) -> Task[Any]:
+def task_for(name: str, data: Data, options: Options) -> Task[Any]:
     """The named task or, for "auto", the one that the data call for."""
     if name != AUTO:
         return task_named(name)
     default, *others = TASKS
-    return next((task for task in map(task_named, others) if task.suits(data)), task_named(default))
+    return next(
+        (task for task in map(task_named, others) if task.suits(data, options)), task_named(default)
+    )
 
 
 def load_model(path: PathLike, settings: Mapping[str, Any] | None = None) -> TaskModel[Any]:

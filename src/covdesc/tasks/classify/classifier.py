@@ -12,15 +12,15 @@ from covdesc._runtime.files import PathLike
 from covdesc._seeds import seed_of
 from covdesc._types import Array, Floats
 from covdesc.data.items import Dataset, as_items, listed_items
-from covdesc.extraction.estimator import MediaEstimator
 from covdesc.tasks.base import Options
 from covdesc.tasks.classify.mapping import map_picture
 from covdesc.tasks.classify.model import Model, Prediction
 from covdesc.tasks.classify.task import Classification
-from covdesc.tasks.label_map import LabelMap
+from covdesc.tasks.estimator import TaskEstimator
+from covdesc.tasks.maps.label_map import LabelMap
 
 
-class Classifier(ClassifierMixin, MediaEstimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, TaskEstimator[Model]):  # type: ignore[misc]
     """Classify pictures or clips by their covariance descriptors.
 
     Parameters
@@ -88,14 +88,6 @@ class Classifier(ClassifierMixin, MediaEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: Model) -> Self:
         self.model_, self.classes_, self.settings_ = model, model.classes, model.recipe.settings()
-        return self
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. A fitted model takes up new settings for reading items at once."""
-        super().set_params(**params)
-        if hasattr(self, "model_") and isinstance(given := params.get("settings"), Mapping):
-            reading = set(self.model_.recipe.reader.portable) - {"function"}
-            self._adopt(self.model_.with_portable({k: given[k] for k in reading & set(given)}))
         return self
 
     def fit(self, X: Iterable[Any], y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -237,26 +229,8 @@ class Classifier(ClassifierMixin, MediaEstimator):  # type: ignore[misc]
         Raises
         ------
         InputError
-            If the model is not one of pictures, or the picture holds over 2,500 windows.
+            If the model is not one of pictures.
         """
         check_is_fitted(self)
         with self._resources().in_use():
             return map_picture(self.model_, listed_items([picture])[0], window, scale)
-
-    def save(self, path: PathLike, *, force: bool = False) -> None:
-        """Write the model file. An older one stays whole until the new one is.
-
-        Parameters
-        ----------
-        path : path
-            The file to write.
-        force : bool, default False
-            Whether to replace a file that is not an earlier output of this kind.
-
-        Raises
-        ------
-        OutputError
-            If the file cannot be written, or would replace another kind of file.
-        """
-        check_is_fitted(self)
-        self.model_.save(path, force)

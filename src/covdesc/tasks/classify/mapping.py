@@ -1,101 +1,116 @@
-"""Which class is where in a picture.
+"""Which class is where in a picture, by a model that was trained on whole pictures.
 
-The picture is cut into superpixels, which are merged hierarchically. The model classifies a window
-inside each merged region as a picture by itself, so its neighbours do not affect it. A window's
-vote falls steeply with its novelty, so a superpixel takes the label of a window that holds enough
-of one material, and not that of one across a border.
+The model classifies uniform windows of a few sizes. The most familiar ones label their pixels, as
+strokes would, and a pixel classifier that is trained on this picture alone draws the borders.
 """
 
 import math
-from functools import partial
 
 import numpy as np
-from msgspec.structs import replace
+from PIL import Image, ImageFilter
 
 from covdesc._errors import InputError
-from covdesc._runtime.pool import imap, serial_blas
-from covdesc._runtime.progress import track
-from covdesc._types import Floats, Ints
+from covdesc._runtime.pool import serial_blas
+from covdesc._stage import AUTO
+from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
-from covdesc.features.filters import blurred
-from covdesc.features.local import STRIDE
+from covdesc.data.pixel_labels import UNLABELLED, PixelLabels, histogram
+from covdesc.extraction.dense import DenseExtractor
+from covdesc.extraction.recipe import make_dense_recipe
+from covdesc.features.jets import Components
 from covdesc.io.pictures import Pictures
-from covdesc.io.resizing import rescale, resize
+from covdesc.io.rasters import Raster
+from covdesc.io.resizing import nearest, rescale
 from covdesc.io.sources import naming
-from covdesc.regions.merging import inner_window, merged
-from covdesc.regions.segments import Segments, segment
 from covdesc.tasks.classify.model import Model
-from covdesc.tasks.label_map import LabelMap
+from covdesc.tasks.classify.windows import Judged, judge, uniform_windows
+from covdesc.tasks.maps.label_map import LabelMap
+from covdesc.tasks.maps.pixels import PixelClassifier, sample_pixels
 
 _USUAL_WINDOW, _LEAST_WINDOW = 192, 16
-_MOST_WINDOWS = 2500
-_SEGMENTS_ACROSS, _LEAST_SEGMENT = 3, 4
-"""Segments along a window's side, and samples along a segment's."""
-_INSET = 1.0
-"""Samples that are left off each side of a window, where the border may lie."""
+_SIZES = (1, 0.75, 0.55, 0.36)
 _NOVELTY_EXPONENT = 8
-"""A window's vote falls with this power of its novelty, and with its side."""
-_LEAST_SHARE = 0.03
-"""The share of a region's vote that a member gets even if it lies outside the window."""
-_LARGEST_REGION = 2
-"""In the area of a window."""
+"""A window's weight falls with this power of its novelty, and with its side."""
+_CONFLICT = 0.03
+"""A window is dropped if weightier ones of other classes cover more than this share of it."""
+_INSET, _SMOOTHING, _CELL = 0.03, 0.06, 1 / 16
+"""As shares of a side: a window's unlabelled rim, the blur of the borders, and the seeds' grid."""
+_SEED_PIXELS = 6000
 
 
-def _in_pixels(part: slice, samples: int, pixels: int) -> slice:
-    inset = min(_INSET, (part.stop - part.start) / 4)
-    start, stop = part.start + inset * (part.start > 0), part.stop - inset * (part.stop < samples)
-    return slice(int(start * pixels / samples), math.ceil(stop * pixels / samples))
+def _seeds(judged: Judged, shape: tuple[int, int], cell: float) -> tuple[Array, Ints, Floats]:
+    """Labels on a coarse grid, the classes that they index, and each class's mean probability.
 
-
-def _votes(
-    model: Model, enlargement: float, picture: Floats, segments: Segments, members: list[int]
-) -> Floats:
-    """A region's votes, by member and class, weighted by each member's overlap with its window."""
-    window, numbers = inner_window(segments, members), segments.numbers
-    down, across = map(_in_pixels, window, numbers.shape, picture.shape)
-    crop = rescale(picture[down, across], enlargement)
-    # With class-wise thresholds, a varied class would claim every window that resembles none.
-    answers = model.head.answers(model.describer.of_media(crop), by_class=False)
-    weight = np.clip(answers.novelty.item(), 1e-3, 1e3) ** -_NOVELTY_EXPONENT / math.sqrt(crop.size)
-    inside = np.array([np.count_nonzero(numbers[window] == member) for member in members])
-    return np.outer(
-        weight * (inside / segments.sizes[members] + _LEAST_SHARE), answers.probabilities
+    A window across a border resembles no training picture, so those on either side overrule it.
+    """
+    cells, sides = (
+        [math.ceil(side / cell) for side in shape],
+        np.diff(judged.boxes.reshape(-1, 2, 2), axis=1)[:, 0],
     )
-
-
-def _sample_labels(model: Model, enlargement: float, picture: Floats, window: float) -> Ints:
-    factor = min(1, _USUAL_WINDOW / window)
-    side = window * factor / STRIDE
-    segments = segment(rescale(picture, factor), max(_LEAST_SEGMENT, side / _SEGMENTS_ACROSS))
-    regions = merged(segments, _LARGEST_REGION * side**2)
-    ballots = track(
-        imap(partial(_votes, model, enlargement, picture, segments), regions),
-        "Mapping",
-        len(regions),
+    classes, probabilities = judged.probabilities.argmax(axis=1), judged.probabilities.max(axis=1)
+    weights = (
+        probabilities
+        * judged.novelty.clip(1e-3, 1e3) ** -_NOVELTY_EXPONENT
+        / np.sqrt(sides.prod(axis=1))
     )
-    votes = np.zeros((len(segments.windows), len(model.classes)))
-    for members, more in zip(regions, ballots, strict=True):
-        votes[members] += more
-    return np.asarray(votes.argmax(axis=1)[segments.numbers])
+    per_pixel, inset = np.tile(np.divide(cells, shape), 2), _INSET * np.hstack([sides, -sides])
+    boxes, cores = (
+        np.rint(b * per_pixel).astype(int) for b in (judged.boxes, judged.boxes + inset)
+    )
+    claimed, seeds = np.full((2, *cells), UNLABELLED, np.uint8)
+    numbers: dict[int, int] = {}
+    kept = np.zeros(len(classes), bool)
+    for k in np.argsort(-weights, kind="stable"):
+        window, core = (
+            np.s_[top:bottom, left:right] for top, left, bottom, right in (boxes[k], cores[k])
+        )
+        number, own = numbers.get(classes[k], len(numbers)), claimed[window]
+        if number < UNLABELLED and np.mean((own != UNLABELLED) & (own != number)) <= _CONFLICT:
+            seeds[core][claimed[core] == UNLABELLED] = number
+            own[own == UNLABELLED], numbers[classes[k]], kept[k] = number, number, True
+    means = [probabilities[kept & (classes == label)].mean() for label in numbers]
+    return seeds, np.array(list(numbers)), np.array(means)
 
 
-def _enlarged(labels: Ints, height: int, width: int) -> Ints:
-    """The labels at a new size, with smooth borders."""
-    out, best = np.zeros((height, width), np.int32), np.zeros((height, width), np.float32)
-    for label in np.unique(labels):
-        presence = blurred(np.where(labels == label, 1.0, 0.0), 2.0)
-        plane = resize(presence[..., None], height, width)[..., 0]
-        out[plane > best] = label
+def _smoothed(
+    labels: Array, levels: Array, gains: Floats, radius: float, shape: tuple[int, int]
+) -> tuple[Array, Array]:
+    """The labels after a weighted vote among neighbours, and their confidence, at a new size."""
+    out, best = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
+    for label in np.flatnonzero(histogram(labels)).tolist():
+        own = Image.fromarray(levels * (labels == label)).filter(ImageFilter.GaussianBlur(radius))
+        plane = np.asarray(own.resize(shape[::-1], Image.Resampling.BILINEAR))
+        np.copyto(out, label, where=plane > best)
         np.maximum(best, plane, out=best)
-    return out
+    for label, gain in enumerate(gains):
+        np.multiply(best, np.float32(gain), out=best, where=out == label, casting="unsafe")
+    return out, best
+
+
+def _label_map(model: Model, whole: Raster, scale: float, step: int, side: float) -> LabelMap:
+    """`scale` and the windows' `side` are for the picture as it is, reduced by `step`."""
+    raster = whole
+    if step > 1:
+        colours, gain = whole.levels.colours(whole.pixels)
+        raster = Raster(rescale(colours, 1 / step, gain))
+    extractor = DenseExtractor(make_dense_recipe(AUTO), Components.learn([raster.overview()]))
+    sides = [side * size for size in _SIZES if side * size >= _LEAST_WINDOW] or [side]
+    judged = judge(model, raster, scale, uniform_windows(extractor, raster, sides))
+    seeds, present, probabilities = _seeds(judged, raster.shape, _CELL * side)
+    strokes = [PixelLabels.of(nearest(seeds, *raster.shape))]
+    samples = sample_pixels(
+        extractor, lambda _: raster, strokes, len(present), False, 0, _SEED_PIXELS
+    )
+    found = PixelClassifier.fit(extractor, samples, 0)[0].label(raster)
+    labels, levels = _smoothed(*found, probabilities, _SMOOTHING * side, whole.shape)
+    indices = present.astype(np.min_scalar_type(len(model.classes) - 1))
+    return LabelMap(indices[labels], model.classes, whole, levels)
 
 
 def map_picture(model: Model, item: Item, window: int | None, scale: float | None) -> LabelMap:
     if not isinstance(reader := model.recipe.reader, Pictures):
         raise InputError("only a model of pictures can draw a label map")
     model.recipe.check_weights()
-    with naming(item.name):
-        whole = replace(reader, max_side=0, scale=1.0).read(item.source)
     factor = reader.reduction(model.summary.typical_shape)
     as_trained, enlargement = min(1, factor), max(1, factor)
     scale = as_trained if scale is None else scale
@@ -105,11 +120,10 @@ def map_picture(model: Model, item: Item, window: int | None, scale: float | Non
     side = max(usual, _LEAST_WINDOW) if window is None else window * scale
     if side < _LEAST_WINDOW:
         raise InputError(f"the window must be at least {_LEAST_WINDOW / scale:.0f} pixels")
-    picture = rescale(whole, scale)
-    if picture[..., 0].size > _MOST_WINDOWS * side**2:
-        raise InputError(
-            f"{item.name} holds over {_MOST_WINDOWS} windows; widen the window, or lower the scale"
-        )
+    with naming(item.name):
+        pixels = reader.pixels(item.source)
+        whole = Raster(pixels, reader.levels(pixels))
+    # The pixel classifier's windows are of a fixed size, so a large texture is reduced for it.
+    step = max(1, int(1 / scale))
     with serial_blas:
-        labels = _sample_labels(model, enlargement, picture, side)
-    return LabelMap(_enlarged(labels, *whole.shape[:2]), model.classes, whole)
+        return _label_map(model, whole, scale * step * enlargement, step, side / scale / step)

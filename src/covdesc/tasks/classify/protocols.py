@@ -122,20 +122,6 @@ def _in_type_of(classes: Array, test: DatasetIndex) -> DatasetIndex:
     return replace(test, labels=np.array([known[str(label)] for label in test.labels.tolist()]))
 
 
-def _related(provenance: Provenance, test: DatasetIndex) -> tuple[Array, str]:
-    """A mask of the test items that are related to training items, and how they are."""
-    found = {how: mask for how, mask in provenance.relatives(test).items() if mask.any()}
-    related = np.any([np.zeros(len(test), bool), *found.values()], axis=0)
-    if related.all():
-        raise InputError(
-            f"all test items are {' or '.join(found)} training items, which would inflate the score"
-        )
-    for how, mask in found.items():
-        names = sorted(test.items[row].name for row in np.flatnonzero(mask))
-        log.warning("Scored apart, being %s training items: %s", how, some_of(names, 5))
-    return related, " or ".join(found)
-
-
 def _runs_shared_with_training(
     model: Model, test: DatasetIndex, store: DescriptorStore
 ) -> tuple[str, ...]:
@@ -188,7 +174,7 @@ def _score(
 def score_model(model: Model, data: Dataset, skip_bad: bool) -> Evaluation:
     test = _in_type_of(model.classes, index_dataset(data, model.recipe.reader, skip_bad))
     provenance = Provenance.from_arrays(model.arrays["data"])
-    scores = _score(model, test, _related(provenance, test), "a saved model on a test set")
+    scores = _score(model, test, provenance.related(test), "a saved model on a test set")
     if provenance.signatures or model.recipe.reader.kind == "clip":
         return scores
     caution = (
@@ -203,5 +189,5 @@ def train_and_test(
 ) -> Evaluation:
     training = index_dataset(data, recipe.reader, skip_bad)
     testing = _in_type_of(np.unique(training.labels), index_dataset(test, recipe.reader, skip_bad))
-    related = _related(Provenance.of(training), testing)
+    related = Provenance.of(training).related(testing)
     return _score(train(recipe, training, seed, request), testing, related, "a separate test set")

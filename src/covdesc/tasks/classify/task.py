@@ -23,14 +23,21 @@ from covdesc.tasks.classify.model import Model, Summary
 from covdesc.tasks.classify.protocols import cross_validate, score_model, train_and_test
 from covdesc.tasks.classify.scores import Evaluation
 from covdesc.tasks.classify.training import train
-from covdesc.tasks.label_map import LabelMap
+from covdesc.tasks.maps.label_map import LabelMap
+
+
+def _check_labels(data: Data, options: Options) -> None:
+    if options.unlabelled is not None or getattr(data, "annotations", None):
+        raise InputError("masks, strokes and unlabelled pixels are for segmentation")
 
 
 def _read(data: Data, options: Options) -> tuple[Recipe, Dataset]:
+    _check_labels(data, options)
     return recipe_and_data(options.recipe, options.settings, data, options.include, options.exclude)
 
 
 def _read_test(data: Data, recipe: Recipe, options: Options) -> Dataset:
+    _check_labels(data, options)
     return as_dataset(data, recipe.reader.kind, "test", options.include, options.exclude)
 
 
@@ -53,6 +60,8 @@ class Classification(Task[Model]):
             or min(*summary.typical_shape, *(summary.usual_lengths or ())) < 1
         ):
             raise InputError("its summary is malformed")
+        if saved.recipe.reader.dense:
+            raise InputError("its recipe labels pixels")
         Provenance.from_arrays(saved.arrays["data"])
         model = Model(saved.recipe, saved.arrays, summary)
         model.describer.coder  # noqa: B018 (building it checks the encoder's arrays)
