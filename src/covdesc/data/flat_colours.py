@@ -32,19 +32,18 @@ def _gap(pixels: Array, y: int, x: int, distance: int) -> int:
     """The largest difference in any channel from the four pixels at a distance."""
     height, width, _ = pixels.shape
     up, down = max(y - distance, 0), min(y + distance, height - 1)
-    left, right, gap = max(x - distance, 0), min(x + distance, width - 1), np.int64(0)
-    for c in range(4):
-        own = np.int64(pixels[y, x, c])
-        gap = max(gap, abs(own - pixels[up, x, c]), abs(own - pixels[down, x, c]))
-        gap = max(gap, abs(own - pixels[y, left, c]), abs(own - pixels[y, right, c]))
-    return int(gap)
+    left, right, gap = max(x - distance, 0), min(x + distance, width - 1), 0
+    for v, u in (up, x), (down, x), (y, left), (y, right):
+        for c in range(4):
+            gap = max(gap, int(abs(float(pixels[y, x, c]) - float(pixels[v, u, c]))))
+    return gap
 
 
 @helper
 def _lies_between(pixel: Array, one: Array, other: Array) -> bool:
-    product, first, second = 0, 0, 0
+    product, first, second = 0.0, 0.0, 0.0
     for c in range(4):
-        a, b = np.int64(one[c]) - np.int64(pixel[c]), np.int64(other[c]) - np.int64(pixel[c])
+        a, b = float(one[c]) - float(pixel[c]), float(other[c]) - float(pixel[c])
         product, first, second = product + a * b, first + a * a, second + b * b
     return product < 0 and 10 * product * product > 9 * first * second
 

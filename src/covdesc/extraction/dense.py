@@ -4,7 +4,7 @@ A pixel's features depend only on the picture around it, so tiles join without s
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple, TypeAlias
@@ -14,12 +14,13 @@ import numpy as np
 from covdesc._runtime.pool import checkpoint, spans
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS
-from covdesc._simd.memory import aligned, zeros
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import pointer
-from covdesc._types import Floats, Ints
-from covdesc.encoding.tangents import vector_length, write_tangents
+from covdesc._types import Array, Floats, Ints
+from covdesc.encoding.tangents import tangent_vectors, vector_length
 from covdesc.extraction.recipe import Recipe
 from covdesc.features import jets, patches
+from covdesc.features.base import LazyRows
 from covdesc.heads.experts import Columns
 from covdesc.io.rasters import Raster
 from covdesc.regions import lattice
@@ -48,7 +49,7 @@ def tiles_of(shape: tuple[int, ...]) -> list[Tile]:
 
 class Grid(NamedTuple):
     stride: int
-    values: Floats
+    values: LazyRows
     """Of shape (rows, columns, features), at the nodes that enclose a tile."""
 
 
@@ -93,7 +94,7 @@ class TileFeatures:
             inside = np.flatnonzero(numbers == top // BAND)
             out[inside, :first] = band[:, ys[inside] - top, xs[inside]].T
         for stride, values in self.grids:
-            _interpolate(values, stride, ys, xs, first, out)
+            _interpolate(values[:], stride, ys, xs, first, out)
             first += values.shape[2]
         return out
 
@@ -104,6 +105,8 @@ class DenseExtractor:
 
     recipe: Recipe
     components: jets.Components
+    skipped: frozenset[str] = frozenset()
+    """The kinds of windows, "covariance" and "oriented", whose features are left out."""
 
     @property
     def _patches(self) -> patches.Patches | None:
@@ -122,63 +125,83 @@ class DenseExtractor:
             )
             for k, is_plain in enumerate(plain)
         ]
-        for stride in STRIDES:
-            found += [
-                Columns("covariance", stride, vector_length(dim)),
-                Columns("mean", stride, 1, True),
-                Columns("mean", stride, dim - 1),
-            ]
-        found += [Columns("oriented", s, vector_length(jets.ORIENTED)) for s in _ORIENTED_STRIDES]
+        for stride in () if "covariance" in self.skipped else STRIDES:
+            found.append(Columns("covariance", stride, vector_length(dim)))
+            found += [Columns("mean", stride, 1, True), Columns("mean", stride, dim - 1)]
+        for stride in () if "oriented" in self.skipped else _ORIENTED_STRIDES:
+            found.append(Columns("oriented", stride, vector_length(jets.ORIENTED)))
         if self._patches:
             found.append(Columns("patch", patches.STRIDE, 2 * self._patches.channels))
         return found
+
+    def for_features(self, used: Array) -> tuple["DenseExtractor", Array]:
+        """An extractor that computes little beyond the `used` features, and a mask of its own."""
+        lengths = [run.length for run in self.columns]
+        kinds = np.repeat([run.kind.replace("mean", "covariance") for run in self.columns], lengths)
+        skipped = {"covariance", "oriented"} - set(kinds[used].tolist())
+        return replace(self, skipped=frozenset(skipped)), ~np.isin(kinds, list(skipped))
 
     def patch_grid(self, raster: Raster) -> Floats | None:
         """What `tile` needs of the whole picture, if the recipe has a backbone."""
         return self._patches.grid(raster) if self._patches else None
 
-    def _grids(
-        self, cells: Floats, dim: int, shape: tuple[int, int], strides: tuple[int, ...], means: bool
+    def _windows(
+        self, region: jets.RegionJets, down: "_Extent", across: "_Extent"
     ) -> Iterator[Grid]:
-        regions, levels = self.recipe.regions, STRIDES.index(strides[-1]) + 1
-        for stride, moments in zip(
-            STRIDES, lattice.window_moments(cells, shape, levels), strict=False
-        ):
-            if stride in strides:
-                checkpoint()
-                out = aligned((*moments.shape[:2], vector_length(dim) + dim * means), np.float32)
-                write_tangents(moments, dim, regions.ridge, regions.floor, out)
-                yield Grid(stride, out)
+        invariant, oriented = (
+            jets.invariant_channels(len(self.components)),
+            np.arange(jets.ORIENTED),
+        )
+        sets = {
+            "covariance": (invariant, STRIDES, len(invariant)),
+            "oriented": (region.count + oriented, _ORIENTED_STRIDES, 0),
+        }
+        wanted = [own for kind, own in sets.items() if kind not in self.skipped]
+        regions, shape = self.recipe.regions, (down.length, across.length)
+        all_cells = _cell_moments(region, down, across, [channels for channels, *_ in wanted])
+        for (channels, strides, means), cells in zip(wanted, all_cells, strict=True):
+            for stride, moments in zip(STRIDES, lattice.window_moments(cells, shape), strict=False):
+                if stride in strides:
+                    vectors = tangent_vectors(
+                        moments, len(channels), means, regions.ridge, regions.floor
+                    )
+                    yield Grid(stride, vectors)
 
     def tile(self, raster: Raster, tile: Tile, patch_grid: Floats | None) -> TileFeatures:
         down, across = (_Extent.of(*pair) for pair in zip(tile, raster.shape, strict=True))
         shape = down.length, across.length
         values = raster.region(down.pixels(BAND, BAND), across.pixels(FLOATS, RUN))
         region = jets.RegionJets(self.components.planes(values))
-        invariant = jets.invariant_channels(len(self.components))
-        sets = invariant, region.count + np.arange(jets.ORIENTED)
-        # The kernel writes whole bands, so some cells are spare.
-        size = [lattice.cell_count(side) for side in shape]
-        cells = [
-            zeros((size[0] + 1, size[1] + 3, moments_length(len(s))), np.float32) for s in sets
-        ]
-        width = -(-across.cells * CELL // FLOATS) * FLOATS
-        band = aligned((region.count + jets.ORIENTED, BAND, width), np.float32)
-        for top in range(0, down.cells * CELL, BAND):
-            region.write(top, 0, band)
-            for channels, out in zip(sets, cells, strict=True):
-                lattice.sum_cells(band, channels, down.skipped + top // CELL, across.skipped, out)
-        for out in cells:
-            out[down.skipped + down.cells :], out[:, across.skipped + across.cells :] = 0, 0
-        grids = [
-            *self._grids(cells[0], len(invariant), shape, STRIDES, means=True),
-            *self._grids(cells[1], jets.ORIENTED, shape, _ORIENTED_STRIDES, means=False),
-        ]
+        grids = list(self._windows(region, down, across))
         if patch_grid is not None:
             rows, columns = (lattice.node_count(side, patches.STRIDE) for side in shape)
             own = patch_grid[tile[0].start // patches.STRIDE :, tile[1].start // patches.STRIDE :]
-            grids.append(Grid(patches.STRIDE, own[:rows, :columns].copy()))
+            lazy = LazyRows(
+                lambda part, out: np.copyto(out, own[part, :columns]), (rows, columns, own.shape[2])
+            )
+            grids.append(Grid(patches.STRIDE, lazy))
         return TileFeatures(shape, region, (down.offset, across.offset), grids)
+
+
+def _cell_moments(
+    region: jets.RegionJets, down: "_Extent", across: "_Extent", sets: list[Ints]
+) -> list[Floats]:
+    """For each set of channels, the moments of the cells of a tile and its halo."""
+    # The kernel writes whole bands, so some cells are spare.
+    size = lattice.cell_count(down.length) + 1, lattice.cell_count(across.length) + 3
+    lengths = (-(-moments_length(len(channels)) // FLOATS) * FLOATS for channels in sets)
+    cells = [aligned((*size, length), np.float32) for length in lengths]
+    width = -(-across.cells * CELL // FLOATS) * FLOATS
+    band = aligned((region.count + jets.ORIENTED, BAND, width), np.float32)
+    for top in range(0, down.cells * CELL if sets else 0, BAND):
+        checkpoint()
+        region.write(top, 0, band, normalised=False)
+        for channels, out in zip(sets, cells, strict=True):
+            lattice.sum_cells(band, channels, down.skipped + top // CELL, across.skipped, out)
+    for out in cells:
+        out[: down.skipped], out[:, : across.skipped] = 0, 0
+        out[down.skipped + down.cells :], out[:, across.skipped + across.cells :] = 0, 0
+    return cells
 
 
 class _Extent(NamedTuple):

@@ -241,9 +241,10 @@ class RegionJets:
         )
         self.count = len(intensity_channels(len(planes)))
 
-    def write(self, top: int, left: int, out: Floats) -> None:
+    def write(self, top: int, left: int, out: Floats, normalised: bool = True) -> None:
         """Fill (count + ORIENTED, rows, columns), where the columns are a multiple of 16."""
-        _write_normalised(self._stacks[0], self._mean, self._square, top, left, out)
+        if normalised:
+            _write_normalised(self._stacks[0], self._mean, self._square, top, left, out)
         for k, stack in enumerate(self._stacks):
             _write_component(stack, top, left, _NORMALISED + k * _PER_COMPONENT, k == 0, out)
         for k, plane in enumerate(self._plain, self.count - len(self._plain)):

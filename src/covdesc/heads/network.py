@@ -11,16 +11,20 @@ from typing import Self
 import numpy as np
 
 from covdesc._errors import InputError
+from covdesc._runtime.pool import spans
 from covdesc._simd.compiler import helper, kernel
 from covdesc._simd.lanes import FLOATS, Lanes, filled, picked, where
-from covdesc._simd.memory import aligned
+from covdesc._simd.memory import aligned, zeros
 from covdesc._simd.pointers import Pointer, pointer
 from covdesc._stage import stored
 from covdesc._types import Array, Arrays, Floats, Ints
+from covdesc.features.base import LazyRows
 
 MAX_CLASSES = 255
 _RUN = 4 * FLOATS
 _CELL = 4
+_NODES = 768
+"""Nodes whose features stay in the second-level cache until they are multiplied."""
 _RAMP = np.tile(np.arange(_CELL, dtype=np.float32) / _CELL, FLOATS)
 
 
@@ -80,32 +84,54 @@ class Network:
         units = np.maximum(rows @ self.hidden + self.hidden_bias, 0)
         return np.asarray(units @ self.output + self.output_bias)
 
-    def _coarse_units(self, grids: Sequence[tuple[int, Floats]], width: int) -> Floats:
-        """What the lattices add to each unit, as planes on the finest, padded for the kernel."""
-        first, products = len(self.hidden) - sum(v.shape[2] for _, v in grids), dict[int, Floats]()
+    def _coarse_units(
+        self, grids: Sequence[tuple[int, LazyRows]], shape: tuple[int, ...]
+    ) -> Floats:
+        """What the bias and the lattices add to each unit, as planes with a stride of 4.
+
+        They are padded, since the kernel takes whole bands and runs.
+        """
+        units, first = len(self.hidden_bias), len(self.hidden) - sum(v.shape[2] for _, v in grids)
+        products = dict[int, Floats]()
         for stride, values in grids:
             weights = self.hidden[first : (first := first + values.shape[2])]
-            product: Floats = weights.T @ values.reshape(-1, len(weights)).T
-            product = product.reshape(-1, *values.shape[:2])
-            products[stride] = product + products[stride] if stride in products else product
-        total, *finer = (products[stride] for stride in sorted(products, reverse=True))
-        total += self.hidden_bias[:, None, None]
-        for product in finer:
-            _add_doubled(total, product)
-            total = product
-        margins = (0, 0), (0, 3), (0, width // _CELL + 1 - total.shape[2])
-        return np.pad(total, margins)
+            product = aligned((units, *values.shape[:2]), np.float32)
+            (height, width, count), flat = values.shape, product.reshape(units, -1)
+            for rows in spans(height, max(1, _NODES // width)):
+                values.write(
+                    rows, slab := aligned((rows.stop - rows.start, width, count), np.float32)
+                )
+                np.matmul(
+                    weights.T,
+                    slab.reshape(-1, count).T,
+                    out=flat[:, rows.start * width : rows.stop * width],
+                )
+            products[stride] = (
+                np.add(product, products[stride], out=product) if stride in products else product
+            )
+        out = aligned((units, shape[0] // _CELL + 4, -(-shape[1] // _RUN) * FLOATS + 1), np.float32)
+        out[:] = self.hidden_bias[:, None, None]
+        coarser, stride = None, max(products, default=0)
+        while stride >= _CELL:
+            size = [-(-(side - 1) // stride) + 1 for side in shape]
+            own = products[stride] if stride in products else zeros((units, *size), np.float32)
+            if coarser is not None:
+                _add_doubled(coarser, own)
+            coarser, stride = own, stride // 2
+        if coarser is not None:
+            out[:, : coarser.shape[1], : coarser.shape[2]] += coarser
+        return out
 
     def label(
         self,
         bands: Iterable[tuple[int, Floats]],
-        grids: Sequence[tuple[int, Floats]],
+        grids: Sequence[tuple[int, LazyRows]],
         labels: Array,
         confidence: Array,
     ) -> None:
         """Fill a tile's uint8 arrays with each pixel's class, and its probability out of 255."""
         (height, width), units = labels.shape, len(self.hidden_bias)
-        coarse = self._coarse_units(grids, -(-width // _RUN) * _RUN)
+        coarse = self._coarse_units(grids, labels.shape)
         room = aligned((2 * units + len(self.output_bias) + 1, _RUN), np.float32)
         weights = np.ascontiguousarray(self.hidden.T)
         for top, band in bands:

@@ -5,6 +5,7 @@ the finer lattice. Windows are binomial, and leave out whatever lies beyond the 
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,9 +13,10 @@ import numpy as np
 from covdesc._errors import InputError
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS, filled, lane, picked
+from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats, Ints
-from covdesc.features.filters import correlate
+from covdesc.features.base import LazyRows
 from covdesc.regions.grids import Regions
 
 CELL = 4
@@ -23,8 +25,6 @@ HALO = 15
 """Cells around the nodes that the widest window reaches."""
 
 _LEAST_FLOOR = 1e-5
-_BINOMIAL = np.array([1, 2, 1], np.float32)
-"""Not normalised, so that every window's count stays far above 1."""
 
 
 class Lattice(Regions, frozen=True):
@@ -66,6 +66,8 @@ def sum_cells(planes: Floats, channels: Ints, top: int, left: int, out: Floats) 
                 to = to + (i + 1)
             for k in range(4):
                 to[k * length - 1] = CELL * CELL
+                for padding in range(length - (dim + 1) * (dim + 2) // 2):
+                    to[k * length + padding] = 0
 
 
 def node_count(pixels: int, stride: int) -> int:
@@ -78,11 +80,37 @@ def cell_count(pixels: int) -> int:
     return (node_count(pixels, STRIDES[-1]) - 1) * STRIDES[-1] // CELL + 1 + 2 * HALO
 
 
-def window_moments(cells: Floats, shape: tuple[int, int], levels: int) -> Iterator[Floats]:
-    """For each of the first strides, the moments at the nodes that enclose a region's pixels."""
-    halo = HALO
-    for stride in STRIDES[:levels]:
-        blurred, halo = correlate(correlate(cells, _BINOMIAL, 0), _BINOMIAL, 1), halo - 1
-        rows, columns = (node_count(side, stride) for side in shape)
-        yield blurred[halo : halo + rows, halo : halo + columns]
-        cells, halo = blurred[::2, ::2], halo // 2
+@kernel
+def _blur(cells: Floats, top: int, left: int, step: int, out: Floats) -> None:
+    """A 3x3 binomial at every `step`-th node. It is not normalised, so counts stay far above 1."""
+    length = cells.shape[2] // FLOATS
+    down = cells.shape[1] * length
+    for y in range(out.shape[0]):
+        for x in range(out.shape[1]):
+            a, to = (
+                pointer(cells[top + step * y, left + step * x], FLOATS),
+                pointer(out[y, x], FLOATS),
+            )
+            b, c = a + length, a + 2 * length
+            for k in range(length):
+                corners = a[k] + c[k] + a[k + 2 * down] + c[k + 2 * down]
+                sides = b[k] + a[k + down] + c[k + down] + b[k + 2 * down]
+                to[k] = corners + (sides + b[k + down] * 2.0) * 2.0
+
+
+def window_moments(cells: Floats, shape: tuple[int, int]) -> Iterator[LazyRows]:
+    """For each stride, the moments at the nodes that enclose a region's pixels.
+
+    The moments of `cells` are padded to a multiple of 16.
+    """
+
+    def write(source: Floats, corner: int, rows: slice, out: Floats) -> None:
+        _blur(source, corner + rows.start, corner, 1, out)
+
+    halo, length = HALO, cells.shape[2]
+    for stride in STRIDES:
+        height, width = (node_count(side, stride) for side in shape)
+        yield LazyRows(partial(write, cells, halo - 1), (height, width, length))
+        coarser = aligned((*((side - 1) // 2 for side in cells.shape[:2]), length), np.float32)
+        _blur(cells, 0, 0, 2, coarser)
+        cells, halo = coarser, halo // 2

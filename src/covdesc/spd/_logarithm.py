@@ -24,7 +24,7 @@ from covdesc.spd._layout import (
     padded,
     slot,
 )
-from covdesc.spd._quadrature import MAX_NODES, rules
+from covdesc.spd._quadrature import ALL_DIGITS, MAX_NODES, rules
 from covdesc.spd._tridiagonal import WORK_VECTORS, rotate_back, tridiagonalise
 
 _UNDERFLOW_GUARD = 1e-150
@@ -159,13 +159,15 @@ def _logarithms(
         group_pointer(conditions, group)[first // len(group)] = condition
 
 
-def overwrite_with_logarithms(packed: Floats, dim: int, rotate: bool = True) -> Floats:
+def overwrite_with_logarithms(
+    packed: Floats, dim: int, rotate: bool = True, digits: float = ALL_DIGITS
+) -> Floats:
     """Overwrite each packed X with log X, and return a bound on the condition number of X.
 
     The bound is infinite where the result is invalid. Without `rotate`, the result is log T,
-    which has the same norm for half the work.
+    which has the same norm for half the work. Fewer `digits` take fewer quadrature nodes.
     """
-    count, (ratios, table) = len(packed), rules()
+    count, (ratios, table) = len(packed), rules(digits)
     room = scratch(2 * packed_length(dim) + (2 + WORK_VECTORS) * padded(dim) + 2 * MAX_NODES)
     conditions = np.empty(count + WIDTH)
     group = group_for(dim)

@@ -17,7 +17,7 @@ RULES = 14
 MAX_NODES = 64
 """The number of nodes in the longest rule, rounded up to whole batches."""
 
-_DIGITS = 15.0
+ALL_DIGITS = 15.0
 
 
 def _rule(nodes: int, period: float) -> tuple[Floats, Floats]:
@@ -35,13 +35,13 @@ def _rule(nodes: int, period: float) -> tuple[Floats, Floats]:
 
 
 @cache
-def rules() -> tuple[Floats, Floats]:
+def rules(digits: float = ALL_DIGITS) -> tuple[Floats, Floats]:
     """The largest ratio r that each rule serves, and a table of (shift, weight) by rule and node.
 
     Short rules are padded with nodes of weight 0, which do not change a sum even by rounding.
     """
     nodes = 4 * np.arange(1, RULES + 1)
-    periods = 2 * np.pi**2 * nodes / (_DIGITS * np.log(10))
+    periods = 2 * np.pi**2 * nodes / (digits * np.log(10))
     table = np.tile([1.0, 0.0], (RULES, MAX_NODES, 1))
     for rule, count, period in zip(table, nodes, periods, strict=True):
         rule[:count] = np.transpose(_rule(int(count), period))

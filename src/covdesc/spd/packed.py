@@ -15,8 +15,10 @@ from covdesc.spd._layout import (
     slots,
     unpack,
     unvectorised,
+    vec_order,
     vectorised,
 )
+from covdesc.spd._logarithm import overwrite_with_logarithms
 from covdesc.spd._metric import Form, Metric
 from covdesc.spd._spectral import factors, log_quotients, logarithms
 from covdesc.spd._stack import Factors, Matrices, Stack, batches, checked_list, real_array
@@ -36,6 +38,7 @@ __all__ = [
     "logarithms",
     "metric_named",
     "mirror_diagonal_tiles",
+    "overwrite_with_logarithms",
     "pack",
     "packed_length",
     "pad_with_identity",
@@ -45,5 +48,6 @@ __all__ = [
     "slots",
     "unpack",
     "unvectorised",
+    "vec_order",
     "vectorised",
 ]

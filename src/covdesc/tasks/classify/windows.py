@@ -46,7 +46,7 @@ def _texture_planes(extractor: DenseExtractor, raster: Raster) -> Floats:
     def fill(tile: Tile) -> None:
         nodes = [slice(part.start // _STRIDE, -(-part.stop // _STRIDE)) for part in tile]
         out = planes[:, nodes[0], nodes[1]]
-        grid = extractor.tile(raster, tile, None).grids[0].values[::2, ::2]
+        grid = extractor.tile(raster, tile, None).grids[0].values[:][::2, ::2]
         grid = grid[: out.shape[1], : out.shape[2]]
         out[:] = np.dstack([grid[..., diagonal], _MEAN_GAIN * grid[..., -dim:]]).transpose(2, 0, 1)
 

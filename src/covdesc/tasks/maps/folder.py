@@ -14,8 +14,6 @@ from covdesc.tasks.maps.label_map import LabelMap
 _AREA_COLUMNS = "path", "label", "pixels", "fraction", "error"
 _OBJECT_COLUMNS = "path", "label", "area", "x", "y", "width", "height", "confidence"
 _ROWS_AT_ONCE = 1 << 14
-_LARGE = 1 << 25
-"""A picture of more pixels has its files written one after another, to bound the memory."""
 
 
 def _table(name: str, columns: Sequence[str]) -> OutputKind:
@@ -93,14 +91,18 @@ class MapFolder:
     ) -> None:
         overlay = ".jpg" if max(found.labels.shape) <= images.MAX_JPEG_SIDE else ".png"
         labels, confidence, drawing = (path for path, _ in self._images(picture, overlay))
+
+        def draw() -> None:
+            # These each need a copy of the picture's size, so they take turns.
+            images.write_overlay(found, drawing, self._force)
+            images.write_labels(found, labels, self._force)
+
         jobs: list[Callable[[], None]] = [
             lambda: add_objects(_object_rows(picture, found)),
             lambda: images.write_confidence(found, confidence, self._force),
-            lambda: images.write_overlay(found, drawing, self._force),
-            lambda: images.write_labels(found, labels, self._force),
+            draw,
         ]
-        for batch in [jobs] if found.labels.size <= _LARGE else ([job] for job in jobs):
-            for_each(lambda job: job(), batch)
+        for_each(lambda job: job(), jobs)
 
     def fill(
         self, label: Callable[[Path], LabelMap]

@@ -1,7 +1,7 @@
 """Learning from labelled pixels and labelling every pixel, for any task that draws a map."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -146,11 +146,13 @@ class PixelClassifier:
     def label(self, raster: Raster) -> tuple[Array, Array]:
         """Each pixel's class and its probability out of 255, as uint8."""
         labels, confidence = np.empty(raster.shape, np.uint8), np.empty(raster.shape, np.uint8)
-        tiles, grid = tiles_of(raster.shape), self.extractor.patch_grid(raster)
+        extractor, kept = self.extractor.for_features(abs(self.network.hidden).max(axis=1) > 0)
+        network = replace(self.network, hidden=self.network.hidden[kept])
+        tiles, grid = tiles_of(raster.shape), extractor.patch_grid(raster)
 
         def fill(tile: Tile) -> None:
-            features = self.extractor.tile(raster, tile, grid)
-            self.network.label(features.bands(), features.grids, labels[tile], confidence[tile])
+            features = extractor.tile(raster, tile, grid)
+            network.label(features.bands(), features.grids, labels[tile], confidence[tile])
 
         with serial_blas:
             done = imap(fill, tiles)
