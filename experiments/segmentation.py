@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.metrics import confusion_matrix
 
 import covdesc
+from covdesc.features.patches import Patches
 from experiments.common import DATA, print_row
 from experiments.forest import Forest, filter_bank, simulated_strokes
 from experiments.segmentation_sets import MADE_UP, PUBLIC
@@ -50,8 +51,21 @@ def row(splits, deep):
     return [cell for pair in means for cell in pair]
 
 
+def cache_patch_features():
+    """They depend on the picture alone, and would otherwise take most of the time."""
+    compute, grids = Patches.grid, {}
+
+    def grid(stage, raster):
+        if (key := raster.pixels.tobytes()) not in grids:
+            grids[key] = compute(stage, raster)
+        return grids[key]
+
+    Patches.grid = grid
+
+
 if __name__ == "__main__":
     deep = "--deep" in sys.argv
+    cache_patch_features()
     other = "deep" if deep else "forest"
     print_row("Set", "Masks", f"Masks, {other}", "Strokes", f"Strokes, {other}")
     for name in [word for word in sys.argv[1:] if word != "--deep"] or [*PUBLIC, *MADE_UP]:

@@ -21,6 +21,7 @@ from covdesc.encoding.tangents import tangent_vectors, vector_length
 from covdesc.extraction.recipe import Recipe
 from covdesc.features import jets, patches
 from covdesc.features.base import LazyRows
+from covdesc.features.camera_drift import drifted
 from covdesc.heads.experts import Columns
 from covdesc.io.rasters import Raster
 from covdesc.regions import lattice
@@ -167,11 +168,19 @@ class DenseExtractor:
                     )
                     yield Grid(stride, vectors)
 
-    def tile(self, raster: Raster, tile: Tile, patch_grid: Floats | None) -> TileFeatures:
+    def tile(
+        self,
+        raster: Raster,
+        tile: Tile,
+        patch_grid: Floats | None,
+        drift: np.random.Generator | None = None,
+    ) -> TileFeatures:
+        """With `drift`, the features are those of a randomly altered copy."""
         down, across = (_Extent.of(*pair) for pair in zip(tile, raster.shape, strict=True))
         shape = down.length, across.length
         values = raster.region(down.pixels(BAND, BAND), across.pixels(FLOATS, RUN))
-        region = jets.RegionJets(self.components.planes(values))
+        planes = self.components.planes(values)
+        region = jets.RegionJets(drifted(planes, drift) if drift else planes)
         grids = list(self._windows(region, down, across))
         if patch_grid is not None:
             rows, columns = (lattice.node_count(side, patches.STRIDE) for side in shape)

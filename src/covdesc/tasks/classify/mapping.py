@@ -25,7 +25,8 @@ from covdesc.io.sources import naming
 from covdesc.tasks.classify.model import Model
 from covdesc.tasks.classify.windows import Judged, judge, uniform_windows
 from covdesc.tasks.maps.label_map import LabelMap
-from covdesc.tasks.maps.pixels import PixelClassifier, sample_pixels
+from covdesc.tasks.maps.pixels import PixelClassifier
+from covdesc.tasks.maps.sampling import PixelSampler
 
 _USUAL_WINDOW, _LEAST_WINDOW = 192, 16
 _SIZES = (1, 0.75, 0.55, 0.36)
@@ -98,9 +99,8 @@ def _label_map(model: Model, whole: Raster, scale: float, step: int, side: float
     judged = judge(model, raster, scale, uniform_windows(extractor, raster, sides))
     seeds, present, probabilities = _seeds(judged, raster.shape, _CELL * side)
     strokes = [PixelLabels.of(nearest(seeds, *raster.shape))]
-    samples = sample_pixels(
-        extractor, lambda _: raster, strokes, len(present), False, 0, _SEED_PIXELS
-    )
+    sampler = PixelSampler(extractor, False, 0, _SEED_PIXELS, augment=False)
+    samples = sampler.sample(lambda _: raster, strokes, len(present))
     found = PixelClassifier.fit(extractor, samples, 0)[0].label(raster)
     labels, levels = _smoothed(*found, probabilities, _SMOOTHING * side, whole.shape)
     indices = present.astype(np.min_scalar_type(len(model.classes) - 1))

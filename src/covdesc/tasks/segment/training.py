@@ -25,7 +25,8 @@ from covdesc.features.jets import Components
 from covdesc.io.rasters import Raster
 from covdesc.io.reader import Reader
 from covdesc.tasks.base import Data, Options
-from covdesc.tasks.maps.pixels import PixelClassifier, sample_pixels
+from covdesc.tasks.maps.pixels import PixelClassifier
+from covdesc.tasks.maps.sampling import PixelSampler
 from covdesc.tasks.segment.model import Model, Summary
 
 _PICTURES_FOR_COMPONENTS = 16
@@ -108,7 +109,7 @@ def train(recipe: Recipe, data: LabelledPictures, seed: int, complete: bool | No
     rows = reversed(_spread(len(index), _PICTURES_FOR_COMPONENTS))
     components = Components.learn(read(row).overview()[::2, ::2].copy() for row in rows)
     extractor = DenseExtractor(recipe, components)
-    samples = sample_pixels(extractor, read, data.labels, len(totals), complete, seed)
+    samples = PixelSampler(extractor, complete, seed).sample(read, data.labels, len(totals))
     pixels, context = PixelClassifier.fit(extractor, samples, seed)
     arrays = {
         "encoder": components.as_arrays(),
