@@ -1,13 +1,14 @@
 """Cut scikit-image's photographs of brick, grass and gravel into a small data set.
 
-The upper parts become labelled pictures; the lower parts, which training never sees, new ones.
+The upper parts become labelled pictures; the lower parts, which training never sees, new ones,
+and a mixed picture with a few brush strokes on it.
 """
 
 import sys
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 from skimage import data
 
 SIDE = 128
@@ -25,3 +26,14 @@ brick, grass, gravel = (photograph[2 * SIDE :] for photograph in photographs.val
 y, x = np.indices(brick.shape)
 mixed = np.where(x + y / 3 < 210, brick, np.where(x + 25 * np.sin(y / 50) < 345, gravel, grass))
 Image.fromarray(mixed).save(root / "mixed.png")
+
+strokes = Image.new("RGBA", mixed.shape[::-1])
+lines = {
+    "red": [(30, 40, 170, 25), (20, 210, 110, 130)],
+    "blue": [(225, 30, 310, 60), (170, 200, 340, 225)],
+    "lime": [(380, 40, 490, 90), (400, 230, 480, 160)],
+}
+for colour, ends in lines.items():
+    for line in ends:
+        ImageDraw.Draw(strokes).line(line, colour, 5)
+strokes.save(root / "strokes.png")

@@ -1,6 +1,6 @@
 """
-Label each pixel
-================
+Map with a classifier
+=====================
 
 A model that learnt from whole tiles segments a mixed picture into a label map.
 """

@@ -122,6 +122,19 @@ def test_a_mask_painted_over_its_picture_has_a_background(tmp_path):
     assert_array_equal(labels, BY_NAME)
 
 
+def test_each_file_of_strokes_has_its_own_ground(tmp_path):
+    colours = np.array([(0, 0, 0), (255, 0, 0), (0, 255, 0), (0, 0, 255)], np.uint8)[STROKES]
+    for k, image in enumerate([colours, *[np.dstack([colours, 255 * np.sign(STROKES)])] * 2]):
+        save(PICTURE + k, tmp_path / f"images/{k}.png")
+        save(image, tmp_path / f"strokes/{k}.png")
+    assert read(tmp_path)[0] == ["#0000ff", "#00ff00", "#ff0000"]
+
+
+def test_an_inverted_grey_palette_means_the_same_in_a_test_set(tmp_path):
+    path = save(with_palette(MASK > 0, [(255,) * 3, (0,) * 3]), tmp_path / "a.png")
+    assert covdesc.Segmenter().fit([PICTURE], [path]).score([PICTURE], [path]) > 0.9
+
+
 def test_palettes_that_differ_between_files_are_matched_by_colour(tmp_path):
     masks = with_palette(MASK, COLOURS), with_palette(2 - MASK, COLOURS[::-1])
     paths = [save(mask, tmp_path / f"{k}.png") for k, mask in enumerate(masks)]

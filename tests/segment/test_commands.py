@@ -88,6 +88,7 @@ def test_mapping_again_replaces_only_earlier_outputs_and_reports_bad_files(
         assert (result.status, len(result.out.splitlines())) == (1, 3)
     assert (tmp_path / "sub/=b.png.labels.png").exists()
     assert ["damaged" in row["error"] for row in rows_of(tmp_path / "areas.csv")].count(True) == 1
+    assert "has a mask of its name" in run("evaluate", tmp_path, "--task", "segment").err
     (tmp_path / "areas.csv").write_text("my own notes")
     assert "--force" in run("map", segmenter, tmp_path, "-o", tmp_path).err
     assert (tmp_path / "areas.csv").read_text() == "my own notes"

@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from sklearn.base import clone
 import covdesc
 from covdesc.data.pixel_labels import UNLABELLED, PixelLabels
 from covdesc.tasks.segment.holding_out import GAP, InnerFolds
+from tests import samples
 from tests.segment import scenes
 from tests.segment.scenes import COLOURS, mean_iou, plain, strokes, textured
 
@@ -108,6 +110,36 @@ def test_other_units_or_channels_than_in_training_are_refused(model):
         model.predict([OTHER * 1.0])
     with pytest.raises(covdesc.MediaError, match="has 5 channels, but training had 1"):
         model.predict([np.dstack([OTHER] * 5)])
+    counts = covdesc.Segmenter().fit([PICTURE * 1.0], [strokes(MASK)], unlabelled=0)
+    with pytest.raises(covdesc.MediaError, match="runs from 0 to 1"):
+        counts.predict([OTHER / 255])
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda p: (0.8 * p + 45).astype(np.uint8),
+        lambda p: (2.0 * p - ndimage.gaussian_filter(p, 1)).clip(0, 255).astype(np.uint8),
+    ],
+)
+def test_a_model_survives_another_exposure_or_focus(change):
+    def membranes(seed):
+        mask = ndimage.morphological_gradient(scenes.blobs(seed, (160, 160), 8), 3) > 0
+        ground = 0.6 * textured(seed, mask.shape)[0] + 60
+        return (ground - 50 * ndimage.gaussian_filter(1.0 * mask, 1)).astype(np.uint8), mask
+
+    (picture, mask), (other, truth) = membranes(0), membranes(1)
+    model = covdesc.Segmenter().fit([picture], [mask])
+    assert model.score([change(other)], [truth]) > model.score([other], [truth]) - 0.1
+
+
+def test_a_released_model_gives_its_map():
+    folder = Path(__file__).parents[1] / "models/version-2"
+    picture = np.hstack([samples.surface(label, 1, (70, 45)) for label in samples.GRAINS])
+    found = covdesc.load(folder / "pixels.covdesc").map(picture)
+    with np.load(folder / "pixels.npz") as pinned:
+        assert np.mean(found.labels != pinned["labels"]) < 1e-3
+        assert abs(found.confidence - pinned["confidence"]).max() < 0.01
 
 
 @pytest.mark.parametrize("channels", [3, 6, 20])
@@ -179,8 +211,8 @@ def test_no_training_label_is_near_a_held_out_one(split):
 
 def test_labels_that_the_picture_does_not_explain_score_at_chance():
     picture = np.random.default_rng(0).integers(256, size=(256, 320), dtype=np.uint8)
-    data = covdesc.Dataset.of_masks([picture], [scenes.blobs(0, picture.shape, 8)])
-    scores = covdesc.evaluate(data, folds=3)
+    mask = scenes.blobs(0, picture.shape, 8)
+    scores = covdesc.evaluate(covdesc.Dataset.of_masks([picture], [mask]), folds=3)
     assert "whole tiles" in scores.protocol
     assert scores.mean_iou < 0.27
     assert scores.confusion.sum() == picture.size
@@ -199,10 +231,10 @@ def test_scores_are_those_of_scikit_learn(model):
 
 def test_groups_stay_whole_and_training_pictures_are_not_scored():
     pictures, masks = zip(*(plain(seed, (48, 64)) for seed in range(4)), strict=True)
-    data = covdesc.Dataset.of_masks(pictures, masks, groups=list("aabb"))
-    assert covdesc.evaluate(data).protocol == "2-fold cross-validation by group"
+    grouped = covdesc.Dataset.of_masks(pictures, masks, groups=list("aabb"))
+    assert covdesc.evaluate(grouped).protocol == "2-fold cross-validation by group"
     model = covdesc.Segmenter().fit(pictures[:1], masks[:1])
-    scores = covdesc.evaluate(data, model=model)
+    scores = covdesc.evaluate(grouped, model=model)
     assert scores.names == ["item 1", "item 2", "item 3"]
     assert "Left out 1 picture" in scores.cautions[0]
 

@@ -30,8 +30,9 @@ def _map_one(found: "LabelMap", overlay: Path, labels: Path, force: bool) -> Non
         plot.label_map(found, ax=figure.add_subplot())
         save(figure, overlay, images.OVERLAY, force)
     log.info("Wrote %s and %s", overlay, labels)
-    names = dict(zip(found.classes.tolist(), map(colour_name, found.colours), strict=True))
-    log.info("Colours: %s", ", ".join(f"{label} is {names[label]}" for label in found.shares()))
+    if found.painted is None:
+        names = dict(zip(found.classes.tolist(), map(colour_name, found.colours), strict=True))
+        log.info("Colours: %s", ", ".join(f"{c} is {names[c]}" for c in found.shares()))
     print_table(((label, percent(share)) for label, share in found.shares().items()), right=[1])
 
 

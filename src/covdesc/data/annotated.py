@@ -19,6 +19,7 @@ from covdesc.data.items import Dataset, annotated_dataset, item_at
 from covdesc.data.manifests import read_table
 from covdesc.data.mask_images import MaskImage
 from covdesc.data.masks import MASK_WORDS
+from covdesc.data.pixel_labels import LABELS_MARK
 from covdesc.data.pixel_manifests import labels_pixels, read_pixel_manifest
 from covdesc.io.sources import is_path, kind_of_file
 
@@ -85,8 +86,10 @@ def _pairs_in(root: Path, part: Part, finder: FileFinder) -> dict[Path, list[Pat
     loose = _pictures(root, finder, deep=False)
     if len(folders) == len(plain) == 1:
         return _paired(loose, _pictures(plain[0], finder), (root, plain[0]))
-    masks_here = [] if len(folders) > 1 else [path for path in loose if _ENDING.search(path.stem)]
-    return _paired([path for path in loose if path not in masks_here], masks_here, (root, root))
+    named = [] if len(folders) > 1 else [path for path in loose if _ENDING.search(path.stem)]
+    # A map that was written beside its picture is a prediction, and must not pass for the truth.
+    masks_here = [path for path in named if not has_mark(path, LABELS_MARK.encode())]
+    return _paired(sorted(set(loose) - set(named)), masks_here, (root, root))
 
 
 def _coco_file(folder: Path, part: Part) -> Path | None:
@@ -138,7 +141,8 @@ def has_annotations(data: Dataset | PathLike) -> bool:
             _coco_file(path, "train")
         )
     with suppress(InputError):
-        return path.suffix.lower() == ".json" or bool(read_table(path, labels_pixels, ""))
+        if path.is_file():  # A pipe could be read only once.
+            return path.suffix.lower() == ".json" or bool(read_table(path, labels_pixels, ""))
     return False
 
 

@@ -184,8 +184,8 @@ def flat_colours(pixels: Array, lossy: bool, over_picture: bool) -> tuple[Ints, 
         _blurred_colours(colours, table, _GREYS * over_picture) if approximate else colours[solid],
         np.int64,
     )
-    if not approximate:
-        kinds[kinds == _BLEND] = _EDGE if solid.all() else _BLEND
+    if solid.all() and not approximate:
+        kinds[:] = _EDGE  # Every pixel keeps its colour.
     indices = np.empty_like(kinds)
     _snap(pixels, kinds, found, np.empty(len(found), bool), indices)
     return found, indices, approximate

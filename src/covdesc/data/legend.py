@@ -12,7 +12,7 @@ from msgspec import Struct
 from covdesc._errors import InputError
 from covdesc._runtime.progress import log
 from covdesc._words import some_of
-from covdesc.data.annotations import Colour, Painting, Value
+from covdesc.data.annotations import Colour, Coverage, Painting, Value
 from covdesc.data.flat_colours import MAX_CLASSES
 from covdesc.data.pixel_labels import UNLABELLED, PixelLabels
 
@@ -20,6 +20,7 @@ BACKGROUND = "background"
 
 _NEAR = 72
 """The distance within which a colour from a JPEG is another that is already known."""
+_CANVAS = 0.7
 _SPARSE, _VERY_SPARSE, _THIN = 0.2, 0.05, 0.1
 """Strokes cover at most the first share if they are thin, or else the second. They are thin if the
 third share of their pixels lie on a border."""
@@ -107,7 +108,9 @@ def _palette_of(paintings: Sequence[Painting]) -> dict[Value, int]:
 def _ground_of(totals: Counter[Value]) -> set[Value]:
     """What strokes are drawn on: transparency, a white canvas, or else 0."""
     most, count = totals.most_common(1)[0]
-    return {None, most} if most in (None, 255, -1) and 2 * count > totals.total() else {None, 0}
+    return (
+        {None, most} if most in (None, 255, -1) and count > _CANVAS * totals.total() else {None, 0}
+    )
 
 
 def _could_be_strokes(paintings: Sequence[Painting]) -> bool:
@@ -125,37 +128,41 @@ def _could_be_strokes(paintings: Sequence[Painting]) -> bool:
     return bool(borders > _THIN * sum(painted.values()))
 
 
+def _blank_is_unlabelled(paintings: Sequence[Painting], coverage: Coverage) -> bool:
+    """For masks that do not say whether they are strokes. Ambiguous files are refused."""
+    own = [painting for painting in paintings if painting.coverage == coverage]
+    if not (own and _could_be_strokes(own)):
+        return False
+    blank = _totals(own).most_common(1)[0][0]
+    if coverage == "unknown":
+        raise InputError(
+            "the masks are mostly blank, so they could be strokes or full masks. For strokes give "
+            f"--unlabelled {blank or 0} (unlabelled={blank or 0}); if the blank is a class, give "
+            "--unlabelled none (unlabelled='none')"
+        )
+    if blank is not None:
+        log.warning("%s is taken for a class. For strokes, give unlabelled=%s", blank, blank)
+    return blank is None
+
+
 def _ignored(
     paintings: Sequence[Painting], unlabelled: Any, palette: dict[Value, int]
 ) -> list[set[Value]]:
     """For each painting, the values that teach nothing."""
-    strokes = [painting for painting in paintings if painting.coverage == "strokes"]
-    ground = _ground_of(_totals(strokes)) if strokes else set()
-    by_coverage = {"strokes": ground, "full": set(), "unknown": set(), "as given": set()}
-    if isinstance(unlabelled, str) and unlabelled.casefold() == "none":
-        return [by_coverage[painting.coverage] for painting in paintings]
-    if unlabelled is not None:
+    named: set[Value] = set()
+    if unlabelled is None:
+        vague: tuple[Coverage, ...] = "unknown", "as given"
+        named = {None for coverage in vague if _blank_is_unlabelled(paintings, coverage)}
+    elif str(unlabelled).casefold() != "none":
         value = _parsed(unlabelled)
         named = {colour for colour, index in palette.items() if index == value} or {value}
-        named |= {None} if value == 0 or None in named else set()
-        return [named | by_coverage[painting.coverage] for painting in paintings]
-    for coverage in "unknown", "as given":
-        own = [painting for painting in paintings if painting.coverage == coverage]
-        if not (own and _could_be_strokes(own)):
-            continue
-        most = _totals(own).most_common(1)[0][0]
-        if coverage == "unknown":
-            raise InputError(
-                "the masks are mostly blank, so they could be strokes or full masks. For strokes "
-                f"give --unlabelled {most or 0}; if the blank is a class, give --unlabelled none"
-            )
-        if most is None:
-            by_coverage[coverage] = {None}
-        else:
-            log.warning(
-                "%s is taken for a class. If the masks are strokes, give unlabelled=%s", most, most
-            )
-    return [by_coverage[painting.coverage] for painting in paintings]
+        named |= {None} if value == 0 else set()
+        if isinstance(value, str | tuple) and not named & set(_totals(paintings)):
+            log.warning("No pixel is %s, so none is taken for unlabelled", unlabelled)
+    return [
+        named | (_ground_of(_totals([painting])) if painting.coverage == "strokes" else set())
+        for painting in paintings
+    ]
 
 
 def _relabelled(painting: Painting, numbers: dict[Value, int], ignored: set[Value]) -> PixelLabels:
@@ -188,14 +195,11 @@ def _new_legend(values: set[Value], palette: dict[Value, int]) -> tuple[Legend, 
 
 
 def _numbers_in(legend: Legend, palette: dict[Value, int]) -> dict[Value, int]:
-    numbers: dict[Value, int] = {}
-    for k, colour in enumerate(legend.colours or ()):
-        numbers[_parsed(colour)] = k
-    for k, name in enumerate(legend.classes):
-        numbers |= {name: k, _parsed(name): k}
-    numbers |= {
-        c: numbers[i] for c, i in palette.items() if i in legend.classes and c not in numbers
-    }
+    by_colour = {_parsed(colour): k for k, colour in enumerate(legend.colours or ())}
+    by_name = {key: k for k, name in enumerate(legend.classes) for key in (name, _parsed(name))}
+    by_index = {colour: by_name[index] for colour, index in palette.items() if index in by_name}
+    # In a file with a palette, a grey level is a colour, and not a class's number.
+    numbers = by_name | by_index | by_colour if palette else by_colour | by_name
     return ({None: numbers[0]} if 0 in numbers else {}) | numbers
 
 

@@ -9,6 +9,8 @@ import numpy as np
 from covdesc._types import Array, Ints
 
 UNLABELLED = 255
+LABELS_MARK = "covdesc labels"
+"""In the description of every label image that covdesc writes."""
 
 _STRIP_PIXELS = 1 << 22
 

@@ -174,7 +174,7 @@ def label_map(found: LabelMap, *, ax: Axes | None = None) -> Axes:
     present = [found.classes.tolist().index(label) for label in shares]
     side_legend(
         ax,
-        [f"{plain(label)}  {share:.0%}" for label, share in shares.items()],
+        [f"{plain(label)} ({share:.0%})" for label, share in shares.items()],
         colours[present] / 255,
     )
     return ax

@@ -12,6 +12,7 @@ from PIL.PngImagePlugin import PngInfo
 from covdesc._runtime.files import OutputKind, PathLike, has_arrays, has_mark, replacing
 from covdesc._runtime.pool import for_each, spans
 from covdesc._types import Array
+from covdesc.data.pixel_labels import LABELS_MARK
 from covdesc.io.levels import Levels
 from covdesc.io.pictures import LUMA
 from covdesc.io.rasters import Raster
@@ -27,7 +28,7 @@ _TINT = 0.4
 LABELS = OutputKind(
     "file of labels",
     (".npz", *LOSSLESS),
-    lambda path: has_arrays(path, "labels", "classes") or has_mark(path, b"covdesc labels"),
+    lambda path: has_arrays(path, "labels", "classes") or has_mark(path, LABELS_MARK.encode()),
 )
 CONFIDENCE = OutputKind(
     "map of confidence", LOSSLESS, lambda path: has_mark(path, b"covdesc confidence")
@@ -58,7 +59,7 @@ def write_labels(found: LabelMap, path: PathLike, force: bool) -> None:
             np.savez_compressed(file, labels=found.labels, classes=found.classes)
         return
     labels = found.labels if found.values is None else found.values[found.labels]
-    text = f"covdesc labels: {json.dumps(found.classes.tolist())}"
+    text = f"{LABELS_MARK}: {json.dumps(found.classes.tolist())}"
     _save(Image.fromarray(labels), path, LABELS, text, force)
 
 

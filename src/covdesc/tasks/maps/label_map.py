@@ -38,12 +38,12 @@ class LabelMap:
     labels: Ints
     classes: Array
     raster: Raster = field(repr=False)
+    # This is the confidence out of 255, as uint8.
     levels: Array = field(repr=False)
-    """`confidence` out of 255, as uint8."""
+    # A label image holds these for the classes, if not their indices.
     values: Ints | None = field(default=None, repr=False)
-    """What a label image holds for each class, if not its index."""
+    # The classes had these colours in the masks.
     painted: Array | None = field(default=None, repr=False)
-    """The colours that the classes had in the masks."""
 
     @cached_property
     def confidence(self) -> Floats:

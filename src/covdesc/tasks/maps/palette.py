@@ -31,4 +31,4 @@ def palette(count: int) -> Array:
 
 def colour_name(colour: Array) -> str:
     code = colour.tobytes().hex()
-    return next((name for name, known in _NAMED.items() if known == code), f"#{code}")
+    return next(name for name, known in _NAMED.items() if known == code)

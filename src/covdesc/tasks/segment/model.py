@@ -15,9 +15,13 @@ from covdesc.extraction.dense import DenseExtractor
 from covdesc.extraction.recipe import Recipe
 from covdesc.features.jets import Components
 from covdesc.heads.network import Network
+from covdesc.io.levels import exceeds_unit_range
+from covdesc.io.rasters import Raster
 from covdesc.tasks.base import TaskModel
 from covdesc.tasks.maps.label_map import LabelMap
 from covdesc.tasks.maps.pixels import PixelClassifier
+
+_FAR_FROM_UNIT = 5
 
 
 class Summary(Struct, frozen=True):
@@ -91,9 +95,23 @@ class Model(TaskModel[Summary]):
         colours = np.array(self.summary.legend.colours or [(0, 0, 0)], np.uint8)
         return colours if np.ptp(colours, axis=1).any() else None
 
+    def _check_units(self, raster: Raster) -> None:
+        centre = abs(self.pixels.extractor.components.centre).max()
+        is_float = raster.pixels.dtype.kind == "f"
+        if (
+            centre > _FAR_FROM_UNIT
+            and is_float
+            and raster.pixels.any()
+            and not exceeds_unit_range(raster.pixels)
+        ):
+            raise MediaError(
+                f"runs from 0 to 1, but the training pictures had values around {centre:.3g}"
+            )
+
     def label_map(self, item: Item) -> LabelMap:
         with item.named_in_errors():
             raster = self.recipe.reader.read(item.source)
+            self._check_units(raster)
             labels, levels = self.pixels.label(raster)
         values = self.mask_values
         fits_an_image = values.ndim == 1 and values.dtype in (np.uint8, np.uint16)
