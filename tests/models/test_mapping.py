@@ -80,3 +80,16 @@ def test_a_picture_is_mapped_at_the_magnification_of_training(model_file):
     found = covdesc.load(model_file).map(large, scale=1 / 3)
     assert np.mean(found.labels == TRUTH.repeat(3)) > 0.85
     assert found.confidence.shape == large.shape[:2]
+
+
+@pytest.mark.parametrize("scale", [None, 0.4])
+def test_strips_leave_no_seams(model_file, monkeypatch, scale):
+    model, picture = covdesc.load(model_file), np.ascontiguousarray(MOSAIC.swapaxes(0, 1))
+    whole = model.map(picture, scale=scale)
+    monkeypatch.setattr("covdesc.tasks.classify.mapping._STRIP_PIXELS", 1)
+    assert abs(model.map(picture, scale=scale).confidence - whole.confidence).max() < 0.01
+
+
+def test_a_window_larger_than_the_picture_is_cut_to_it(model_file):
+    picture = samples.surface("fine", 9, (60, 70))
+    assert covdesc.load(model_file).map(picture, window=10**9).shares() == {"fine": 1}

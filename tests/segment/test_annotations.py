@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 import covdesc
 from covdesc.data.annotated import has_annotations, read_annotated
 from covdesc.data.shapes import Polygon
+from covdesc.io.cubes import Cubes
 from covdesc.io.rasters import Rasters
 from covdesc.tasks.base import Options
 from covdesc.tasks.segment.training import LabelledPictures
@@ -331,6 +332,7 @@ def test_a_multi_channel_tiff_is_read_with_its_channels_last(tmp_path, channels,
     stack = np.random.default_rng(0).integers(1 << 16, size=(channels, 20, 30), dtype=np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", stack, **options)
     assert_array_equal(Rasters().read(tmp_path / "a.tif").pixels, stack.transpose(1, 2, 0))
+    assert_array_equal(Cubes().read(tmp_path / "a.tif"), stack.transpose(1, 2, 0))
 
 
 def test_a_hyperstack_needs_its_plane_chosen(tmp_path):

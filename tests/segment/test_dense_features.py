@@ -7,7 +7,7 @@ from scipy import ndimage
 from skimage import data
 
 from covdesc import spd
-from covdesc.extraction import dense
+from covdesc.extraction import dense, tiling
 from covdesc.extraction.recipe import make_dense_recipe
 from covdesc.features.jets import Components
 from covdesc.heads.adam import Penalties, train_network
@@ -115,8 +115,8 @@ def test_labelling_a_tile_is_the_network_on_each_pixel(height, width, channels):
 def test_tiles_leave_no_seams(monkeypatch):
     extractor, raster = extractor_for(data.astronaut()[:301, :333])
     whole = random_classifier(extractor).label(raster)
-    monkeypatch.setattr(dense, "_TILE", (64, 96))
-    assert len(dense.tiles_of(raster.shape)) == 20
+    monkeypatch.setattr(tiling, "_TILE", (64, 96))
+    assert len(tiling.tiles_of(raster.shape)) == 20
     tiled = random_classifier(extractor).label(raster)
     assert np.mean(whole[0] != tiled[0]) < 1e-4
     assert abs(whole[1].astype(int) - tiled[1]).max() <= 1

@@ -6,12 +6,11 @@ A pixel's features depend only on the picture around it, so tiles join without s
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
-from covdesc._runtime.pool import checkpoint, spans
+from covdesc._runtime.pool import checkpoint
 from covdesc._simd.compiler import kernel
 from covdesc._simd.lanes import FLOATS
 from covdesc._simd.memory import aligned
@@ -19,33 +18,21 @@ from covdesc._simd.pointers import pointer
 from covdesc._types import Array, Floats, Ints
 from covdesc.encoding.tangents import tangent_vectors, vector_length
 from covdesc.extraction.recipe import Recipe
+from covdesc.extraction.tiling import Extent, Tile
 from covdesc.features import jets, patches
 from covdesc.features.base import LazyRows
 from covdesc.features.camera_drift import drifted
 from covdesc.heads.experts import Columns
+from covdesc.heads.network import RUN
 from covdesc.io.rasters import Raster
 from covdesc.regions import lattice
-from covdesc.regions.lattice import CELL, HALO, STRIDES
+from covdesc.regions.lattice import CELL, STRIDES
 from covdesc.regions.moments import moments_length
-
-Tile: TypeAlias = tuple[slice, slice]
 
 BAND = 8
 """Rows of channels that stay in the second-level cache."""
-RUN = 4 * FLOATS
-"""A band's width is a multiple of this."""
 
-_TILE = 384, 768
 _ORIENTED_STRIDES = (8, 16)
-
-
-def tiles_of(shape: tuple[int, ...]) -> list[Tile]:
-    """Tiles of about one size, whose corners are nodes of every lattice."""
-
-    def cut(length: int, most: int) -> list[slice]:
-        return spans(length, STRIDES[-1] * -(-length // (STRIDES[-1] * -(-length // most))))
-
-    return list(product(cut(shape[0], _TILE[0]), cut(shape[1], _TILE[1])))
 
 
 class Grid(NamedTuple):
@@ -146,16 +133,11 @@ class DenseExtractor:
         """What `tile` needs of the whole picture, if the recipe has a backbone."""
         return self._patches.grid(raster) if self._patches else None
 
-    def _windows(
-        self, region: jets.RegionJets, down: "_Extent", across: "_Extent"
-    ) -> Iterator[Grid]:
-        invariant, oriented = (
-            jets.invariant_channels(len(self.components)),
-            np.arange(jets.ORIENTED),
-        )
+    def _windows(self, region: jets.RegionJets, down: Extent, across: Extent) -> Iterator[Grid]:
+        invariant = jets.invariant_channels(len(self.components))
         sets = {
             "covariance": (invariant, STRIDES, len(invariant)),
-            "oriented": (region.count + oriented, _ORIENTED_STRIDES, 0),
+            "oriented": (region.count + np.arange(jets.ORIENTED), _ORIENTED_STRIDES, 0),
         }
         wanted = [own for kind, own in sets.items() if kind not in self.skipped]
         regions, shape = self.recipe.regions, (down.length, across.length)
@@ -176,7 +158,7 @@ class DenseExtractor:
         drift: np.random.Generator | None = None,
     ) -> TileFeatures:
         """With `drift`, the features are those of a randomly altered copy."""
-        down, across = (_Extent.of(*pair) for pair in zip(tile, raster.shape, strict=True))
+        down, across = (Extent.of(*pair) for pair in zip(tile, raster.shape, strict=True))
         shape = down.length, across.length
         values = raster.region(down.pixels(BAND, BAND), across.pixels(FLOATS, RUN))
         planes = self.components.planes(values)
@@ -193,7 +175,7 @@ class DenseExtractor:
 
 
 def _cell_moments(
-    region: jets.RegionJets, down: "_Extent", across: "_Extent", sets: list[Ints]
+    region: jets.RegionJets, down: Extent, across: Extent, sets: list[Ints]
 ) -> list[Floats]:
     """For each set of channels, the moments of the cells of a tile and its halo."""
     # The kernel writes whole bands, so some cells are spare.
@@ -211,29 +193,3 @@ def _cell_moments(
         out[: down.skipped], out[:, : across.skipped] = 0, 0
         out[down.skipped + down.cells :], out[:, across.skipped + across.cells :] = 0, 0
     return cells
-
-
-class _Extent(NamedTuple):
-    """Along one axis, the cells of a tile and its halo that lie in the picture."""
-
-    start: int
-    """The first cell's first pixel."""
-    cells: int
-    skipped: int
-    """Cells of the halo that lie before the picture."""
-    offset: int
-    """From `start` to the tile."""
-    length: int
-
-    @classmethod
-    def of(cls, part: slice, side: int) -> "_Extent":
-        length, first = part.stop - part.start, part.start // CELL - HALO
-        stop = min(first + lattice.cell_count(length), (side - 1 + CELL // 2) // CELL + 1)
-        start = max(first, 0) * CELL - CELL // 2
-        return cls(start, stop - max(first, 0), max(-first, 0), part.start - start, length)
-
-    def pixels(self, cell_multiple: int, tile_multiple: int) -> slice:
-        """All that the filters read, with the cells and the tile each rounded up."""
-        of_cells = -(-self.cells * CELL // cell_multiple) * cell_multiple
-        of_tile = self.offset + -(-self.length // tile_multiple) * tile_multiple
-        return slice(self.start - jets.MARGIN, self.start + max(of_cells, of_tile) + jets.MARGIN)

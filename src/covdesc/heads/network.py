@@ -19,13 +19,14 @@ from covdesc._simd.pointers import Pointer, pointer
 from covdesc._stage import stored
 from covdesc._types import Array, Arrays, Floats, Ints
 from covdesc.features.base import LazyRows
+from covdesc.regions.lattice import CELL, node_count
 
-MAX_CLASSES = 255
-_RUN = 4 * FLOATS
-_CELL = 4
+RUN = 4 * FLOATS
+"""The pixels that the kernel takes at once. A band's width is a multiple of this."""
+
 _NODES = 768
 """Nodes whose features stay in the second-level cache until they are multiplied."""
-_RAMP = np.tile(np.arange(_CELL, dtype=np.float32) / _CELL, FLOATS)
+_RAMP = np.tile(np.arange(CELL, dtype=np.float32) / CELL, FLOATS)
 
 
 @dataclass(frozen=True)
@@ -95,25 +96,13 @@ class Network:
         products = dict[int, Floats]()
         for stride, values in grids:
             weights = self.hidden[first : (first := first + values.shape[2])]
-            product = aligned((units, *values.shape[:2]), np.float32)
-            (height, width, count), flat = values.shape, product.reshape(units, -1)
-            for rows in spans(height, max(1, _NODES // width)):
-                values.write(
-                    rows, slab := aligned((rows.stop - rows.start, width, count), np.float32)
-                )
-                np.matmul(
-                    weights.T,
-                    slab.reshape(-1, count).T,
-                    out=flat[:, rows.start * width : rows.stop * width],
-                )
-            products[stride] = (
-                np.add(product, products[stride], out=product) if stride in products else product
-            )
-        out = aligned((units, shape[0] // _CELL + 4, -(-shape[1] // _RUN) * FLOATS + 1), np.float32)
+            product = _projected(values, weights)
+            products[stride] = np.add(product, products.get(stride, 0), out=product)
+        out = aligned((units, shape[0] // CELL + 4, -(-shape[1] // RUN) * FLOATS + 1), np.float32)
         out[:] = self.hidden_bias[:, None, None]
         coarser, stride = None, max(products, default=0)
-        while stride >= _CELL:
-            size = [-(-(side - 1) // stride) + 1 for side in shape]
+        while stride >= CELL:
+            size = [node_count(side, stride) for side in shape]
             own = products[stride] if stride in products else zeros((units, *size), np.float32)
             if coarser is not None:
                 _add_doubled(coarser, own)
@@ -132,13 +121,24 @@ class Network:
         """Fill a tile's uint8 arrays with each pixel's class, and its probability out of 255."""
         (height, width), units = labels.shape, len(self.hidden_bias)
         coarse = self._coarse_units(grids, labels.shape)
-        room = aligned((2 * units + len(self.output_bias) + 1, _RUN), np.float32)
+        room = aligned((2 * units + len(self.output_bias) + 1, RUN), np.float32)
         weights = np.ascontiguousarray(self.hidden.T)
         for top, band in bands:
             out = np.empty((2, *band.shape[1:]), np.uint8)
             _label_band(band, coarse, top, weights, self.output, self.output_bias, _RAMP, room, out)
             rows = slice(top, min(top + band.shape[1], height))
             labels[rows], confidence[rows] = out[:, : rows.stop - top, :width]
+
+
+def _projected(values: LazyRows, weights: Floats) -> Floats:
+    """The features times the weights, as a plane for each unit."""
+    height, width, count = values.shape
+    out = aligned((weights.shape[1], height * width), np.float32)
+    for rows in spans(height, max(1, _NODES // width)):
+        values.write(rows, slab := aligned((rows.stop - rows.start, width, count), np.float32))
+        nodes = slice(rows.start * width, rows.stop * width)
+        np.matmul(weights.T, slab.reshape(-1, count).T, out=out[:, nodes])
+    return out.reshape(-1, height, width)
 
 
 def softmax(logits: Floats) -> Floats:
@@ -163,8 +163,8 @@ def _add_doubled(coarse: Floats, fine: Floats) -> None:
 
 @helper
 def _along_row(nodes: Pointer, ramp: Lanes) -> Lanes:
-    left = picked(pointer(nodes, FLOATS)[0], 0, 1, _CELL)
-    return left + (picked(pointer(nodes + 1, FLOATS)[0], 0, 1, _CELL) - left) * ramp
+    left = picked(pointer(nodes, FLOATS)[0], 0, 1, CELL)
+    return left + (picked(pointer(nodes + 1, FLOATS)[0], 0, 1, CELL) - left) * ramp
 
 
 @helper
@@ -187,8 +187,8 @@ def _write_best(logits: Pointer, classes: int, labels: Pointer, confidence: Poin
         total += _exp_of_negative(logits[k] - best)
     logits[0], logits[1] = label, 255.0 / total + 0.5
     numbers = pointer(logits, 1)
-    for x in range(_RUN):
-        labels[x], confidence[x] = np.int32(numbers[x]), np.int32(numbers[_RUN + x])
+    for x in range(RUN):
+        labels[x], confidence[x] = np.int32(numbers[x]), np.int32(numbers[RUN + x])
 
 
 @kernel
@@ -204,17 +204,17 @@ def _label_band(
     out: Array,
 ) -> None:
     (channels, height, width), (units, classes) = band.shape, output.shape
-    above, plane = pointer(room, _RUN), height * width // _RUN
-    slope, logits, fractions = above + units, above + 2 * units, pointer(ramp, _RUN)[0]
-    for first in range(0, height, _CELL):
-        node = (top + first) // _CELL
-        for x in range(0, width, _RUN):
+    above, plane = pointer(room, RUN), height * width // RUN
+    slope, logits, fractions = above + units, above + 2 * units, pointer(ramp, RUN)[0]
+    for first in range(0, height, CELL):
+        node = (top + first) // CELL
+        for x in range(0, width, RUN):
             for u in range(units):
-                nodes = pointer(coarse[u, node], 1) + x // _CELL
+                nodes = pointer(coarse[u, node], 1) + x // CELL
                 above[u] = _along_row(nodes, fractions)
                 slope[u] = _along_row(nodes + coarse.shape[2], fractions) - above[u]
-            for y in range(first, first + _CELL):
-                sharp = pointer(pointer(band[0, y], 1) + x, _RUN)
+            for y in range(first, first + CELL):
+                sharp = pointer(pointer(band[0, y], 1) + x, RUN)
                 for k in range(classes):
                     logits[k] = bias[k]
                 for u in range(0, units, 2):

@@ -90,7 +90,7 @@ class Cubes(PictureFiles, frozen=True):
     def _raw(self, source: Source) -> Floats:
         if isinstance(source, np.ndarray) or (is_path(source) and suffix_of(str(source)) == ".npy"):
             cube = as_array(source)[0]
-        elif (stack := decode_channels(source, self.page)) is not None and stack.shape[2] != 3:
+        elif (stack := decode_channels(source, self.page)) is not None:
             cube = stack
         else:
             cube = self._pictures.read(source)

@@ -25,6 +25,11 @@ def read_channels(file: BinaryIO, number: int | None) -> Array | None:
             return None
         series = tiff.series[0]
         sizes = dict(zip(series.axes, series.shape, strict=True))
+        if (
+            first.photometric == PHOTOMETRIC.RGB
+            and series.size == first.size == 3 * first.imagelength * first.imagewidth
+        ):
+            return None
         if not (has_samples or "C" in sizes) or not {"Y", "X"} <= set(sizes):
             return None
         check_size(sizes["Y"], sizes["X"])

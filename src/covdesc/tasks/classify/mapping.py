@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from covdesc._errors import InputError
-from covdesc._runtime.pool import serial_blas
+from covdesc._runtime.pool import for_each, serial_blas, spans
 from covdesc._stage import AUTO
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.items import Item
@@ -37,6 +37,7 @@ _CONFLICT = 0.03
 _INSET, _SMOOTHING, _CELL = 0.03, 0.06, 1 / 16
 """As shares of a side: a window's unlabelled rim, the blur of the borders, and the seeds' grid."""
 _SEED_PIXELS = 6000
+_STRIP_PIXELS = 1 << 22
 
 
 def _seeds(judged: Judged, shape: tuple[int, int], cell: float) -> tuple[Array, Ints, Floats]:
@@ -46,14 +47,11 @@ def _seeds(judged: Judged, shape: tuple[int, int], cell: float) -> tuple[Array, 
     """
     cells, sides = (
         [math.ceil(side / cell) for side in shape],
-        np.diff(judged.boxes.reshape(-1, 2, 2), axis=1)[:, 0],
+        judged.boxes[:, 2:] - judged.boxes[:, :2],
     )
     classes, probabilities = judged.probabilities.argmax(axis=1), judged.probabilities.max(axis=1)
-    weights = (
-        probabilities
-        * judged.novelty.clip(1e-3, 1e3) ** -_NOVELTY_EXPONENT
-        / np.sqrt(sides.prod(axis=1))
-    )
+    familiarity = judged.novelty.clip(1e-3, 1e3) ** -_NOVELTY_EXPONENT
+    weights = probabilities * familiarity / np.sqrt(sides.prod(axis=1))
     per_pixel, inset = np.tile(np.divide(cells, shape), 2), _INSET * np.hstack([sides, -sides])
     boxes, cores = (
         np.rint(b * per_pixel).astype(int) for b in (judged.boxes, judged.boxes + inset)
@@ -77,15 +75,27 @@ def _smoothed(
     labels: Array, levels: Array, gains: Floats, radius: float, shape: tuple[int, int]
 ) -> tuple[Array, Array]:
     """The labels after a weighted vote among neighbours, and their confidence, at a new size."""
-    out, best = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
-    for label in np.flatnonzero(histogram(labels)).tolist():
-        own = Image.fromarray(levels * (labels == label)).filter(ImageFilter.GaussianBlur(radius))
-        plane = np.asarray(own.resize(shape[::-1], Image.Resampling.BILINEAR))
-        np.copyto(out, label, where=plane > best)
-        np.maximum(best, plane, out=best)
-    for label, gain in enumerate(gains):
-        np.multiply(best, np.float32(gain), out=best, where=out == label, casting="unsafe")
-    return out, best
+    out, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
+    ratio, margin = len(labels) / shape[0], math.ceil(3 * radius) + 4
+
+    def fill(rows: slice) -> None:
+        top, bottom, best = (
+            rows.start * ratio,
+            min(rows.stop * ratio, len(labels)),
+            confidence[rows],
+        )
+        near = slice(max(0, int(top) - margin), int(bottom) + margin)
+        box = 0, top - near.start, labels.shape[1], bottom - near.start
+        for label in np.flatnonzero(histogram(labels[near])).tolist():
+            own = Image.fromarray(levels[near] * (labels[near] == label))
+            own = own.filter(ImageFilter.GaussianBlur(radius))
+            plane = np.asarray(own.resize(best.shape[::-1], Image.Resampling.BILINEAR, box))
+            np.copyto(out[rows], label, where=plane > best)
+            np.maximum(best, plane, out=best)
+        best[:] = best * gains.astype(np.float32)[out[rows]]
+
+    for_each(fill, spans(shape[0], max(4 * margin, _STRIP_PIXELS // shape[1])))
+    return out, confidence
 
 
 def _label_map(model: Model, whole: Raster, scale: float, step: int, side: float) -> LabelMap:
@@ -94,6 +104,7 @@ def _label_map(model: Model, whole: Raster, scale: float, step: int, side: float
     if step > 1:
         colours, gain = whole.levels.colours(whole.pixels)
         raster = Raster(rescale(colours, 1 / step, gain))
+    side = min(side, max(*raster.shape, _LEAST_WINDOW))
     extractor = DenseExtractor(make_dense_recipe(AUTO), Components.learn([raster.overview()]))
     sides = [side * size for size in _SIZES if side * size >= _LEAST_WINDOW] or [side]
     judged = judge(model, raster, scale, uniform_windows(extractor, raster, sides))
@@ -101,8 +112,10 @@ def _label_map(model: Model, whole: Raster, scale: float, step: int, side: float
     strokes = [PixelLabels.of(nearest(seeds, *raster.shape))]
     sampler = PixelSampler(extractor, False, 0, _SEED_PIXELS, augment=False)
     samples = sampler.sample(lambda _: raster, strokes, len(present))
-    found = PixelClassifier.fit(extractor, samples, 0)[0].label(raster)
-    labels, levels = _smoothed(*found, probabilities, _SMOOTHING * side, whole.shape)
+    classifier, _ = PixelClassifier.fit(extractor, samples, 0)
+    labels, levels = _smoothed(
+        *classifier.label(raster), probabilities, _SMOOTHING * side, whole.shape
+    )
     indices = present.astype(np.min_scalar_type(len(model.classes) - 1))
     return LabelMap(indices[labels], model.classes, whole, levels)
 

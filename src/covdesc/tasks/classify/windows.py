@@ -10,7 +10,8 @@ from covdesc._runtime.pool import for_each, imap, spans
 from covdesc._runtime.progress import track
 from covdesc._types import Floats, Ints
 from covdesc.encoding.descriptors import Descriptors
-from covdesc.extraction.dense import DenseExtractor, Tile, tiles_of
+from covdesc.extraction.dense import DenseExtractor
+from covdesc.extraction.tiling import Tile, tiles_of
 from covdesc.features.filters import correlate
 from covdesc.features.jets import invariant_channels
 from covdesc.io.pictures import as_rgb
@@ -72,7 +73,7 @@ def uniform_windows(extractor: DenseExtractor, raster: Raster, sides: Iterable[f
     planes, boxes = _texture_planes(extractor, raster), []
     for side in sides:
         size = np.minimum(round(side), raster.shape)
-        variance = _window_variances(planes, np.minimum(size // _STRIDE + 1, planes.shape[1:]))
+        variance = _window_variances(planes, np.clip(size // _STRIDE + 1, 2, planes.shape[1:]))
         ranks = variance.argsort(axis=None, kind="stable").argsort().reshape(variance.shape)
         radius = max(1, round(_SPACING * side / _STRIDE))
         corners = (

@@ -7,7 +7,8 @@ import numpy as np
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Array
-from covdesc.extraction.dense import DenseExtractor, Tile, tiles_of
+from covdesc.extraction.dense import DenseExtractor
+from covdesc.extraction.tiling import Tile, tiles_of
 from covdesc.heads.network import Network
 from covdesc.heads.pixel_training import PixelSamples, fit_network
 from covdesc.io.rasters import Raster

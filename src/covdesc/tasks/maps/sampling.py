@@ -11,7 +11,8 @@ from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Floats, Ints
 from covdesc.data.pixel_labels import UNLABELLED, PixelLabels
-from covdesc.extraction.dense import DenseExtractor, Tile, tiles_of
+from covdesc.extraction.dense import DenseExtractor
+from covdesc.extraction.tiling import Tile, tiles_of
 from covdesc.heads.pixel_training import NEIGHBOURS, PixelSamples, training_shares
 from covdesc.io.rasters import Raster
 
