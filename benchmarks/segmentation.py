@@ -5,8 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from PIL import Image
@@ -15,6 +17,8 @@ from skimage import data
 
 import covdesc
 from benchmarks.timing import Row, alternating
+from covdesc.extraction.dense import DenseExtractor, Grid
+from covdesc.features.base import LazyRows
 from experiments.forest import Forest, filter_bank, simulated_strokes
 
 _SHAPES = (97, 131), (484, 645), (1003, 1111), (1501, 2003)
@@ -50,9 +54,29 @@ def _prediction(colour):
         models = [_fitted(kind, picture, labels) for kind in (covdesc.Segmenter, Forest)]
         for shape in _SHAPES[1:2] if colour else _SHAPES:
             test = [_scene(shape, colour)[0]]
-            times = alternating(*(partial(model.predict, test) for model in models), rounds=3)
+            times = alternating(
+                *(partial(model.predict, test) for model in models),
+                rounds=5 if shape < _SHAPES[2] else 2,
+            )
             work = f"Predict {shape[1]}x{shape[0]}{' in colour' * colour}, from {name}"
             yield Row(work, "Forest", *times, 10)
+
+
+def _features_at_hand():
+    """Keep each tile's features, as a painting program would between strokes."""
+    compute, kept = DenseExtractor.tile, {}
+
+    def stored(values):
+        whole = values[:]
+        return LazyRows(lambda rows, out: np.copyto(out, whole[rows]), values.shape)
+
+    def tile(extractor, raster, part, patch_grid, drift=None):
+        if (key := (part[0].start, part[1].start, drift is None, extractor.skipped)) not in kept:
+            found = compute(extractor, raster, part, patch_grid, drift)
+            kept[key] = replace(found, grids=[Grid(s, stored(v)) for s, v in found.grids])
+        return kept[key]
+
+    return mock.patch.object(DenseExtractor, "tile", tile)
 
 
 def _one_more_stroke():
@@ -63,9 +87,10 @@ def _one_more_stroke():
     )
     kinds = covdesc.Segmenter, partial(Forest, lambda _: bank())
     jobs = (lambda kind=kind: _fitted(kind, picture, strokes).predict([picture]) for kind in kinds)
-    yield Row(
-        "Train on strokes and map a megapixel", "Forest, features at hand", *alternating(*jobs)
-    )
+    jobs, work = list(jobs), "Train on strokes and map a megapixel"
+    yield Row(work, "Forest, features at hand", *alternating(*jobs))
+    with _features_at_hand():
+        yield Row(f"{work}, features at hand", "The same", *alternating(*jobs))
     picture, mask = _scene(_SHAPES[2])
     jobs = (partial(_fitted, kind, picture, mask) for kind in (covdesc.Segmenter, Forest))
     yield Row("Train on a mask of 1111x1003", "Forest", *alternating(*jobs, rounds=3), 2)

@@ -2,6 +2,7 @@
 
 The model classifies uniform windows of a few sizes. The most familiar ones label their pixels, as
 strokes would, and a pixel classifier that is trained on this picture alone draws the borders.
+This is done twice, since the first map shows where larger windows fit.
 """
 
 import math
@@ -23,13 +24,13 @@ from covdesc.io.rasters import Raster
 from covdesc.io.resizing import nearest, rescale
 from covdesc.io.sources import naming
 from covdesc.tasks.classify.model import Model
-from covdesc.tasks.classify.windows import Judged, judge, uniform_windows
+from covdesc.tasks.classify.windows import Judged, inscribed_windows, judge, uniform_windows
 from covdesc.tasks.maps.label_map import LabelMap
 from covdesc.tasks.maps.pixels import PixelClassifier
 from covdesc.tasks.maps.sampling import PixelSampler
 
 _USUAL_WINDOW, _LEAST_WINDOW = 192, 16
-_SIZES = (1, 0.75, 0.55, 0.36)
+_SIZES = (0.8, 0.6, 0.45, 0.3)
 _NOVELTY_EXPONENT = 8
 """A window's weight falls with this power of its novelty, and with its side."""
 _CONFLICT = 0.03
@@ -76,7 +77,7 @@ def _smoothed(
 ) -> tuple[Array, Array]:
     """The labels after a weighted vote among neighbours, and their confidence, at a new size."""
     out, confidence = np.zeros(shape, np.uint8), np.zeros(shape, np.uint8)
-    ratio, margin = len(labels) / shape[0], math.ceil(3 * radius) + 4
+    ratio, margin = len(labels) / shape[0], math.ceil(3 * radius + len(labels) / shape[0]) + 4
 
     def fill(rows: slice) -> None:
         top, bottom, best = (
@@ -107,15 +108,24 @@ def _label_map(model: Model, whole: Raster, scale: float, step: int, side: float
     side = min(side, max(*raster.shape, _LEAST_WINDOW))
     extractor = DenseExtractor(make_dense_recipe(AUTO), Components.learn([raster.overview()]))
     sides = [side * size for size in _SIZES if side * size >= _LEAST_WINDOW] or [side]
-    judged = judge(model, raster, scale, uniform_windows(extractor, raster, sides))
-    seeds, present, probabilities = _seeds(judged, raster.shape, _CELL * side)
-    strokes = [PixelLabels.of(nearest(seeds, *raster.shape))]
     sampler = PixelSampler(extractor, False, 0, _SEED_PIXELS, augment=False)
-    samples = sampler.sample(lambda _: raster, strokes, len(present))
-    classifier, _ = PixelClassifier.fit(extractor, samples, 0)
-    labels, levels = _smoothed(
-        *classifier.label(raster), probabilities, _SMOOTHING * side, whole.shape
-    )
+
+    def draw(judged: Judged, shape: tuple[int, int]) -> tuple[Array, Array, Ints]:
+        seeds, present, probabilities = _seeds(judged, raster.shape, _CELL * side)
+        if len(present) == 1:
+            levels = np.full(shape, int(255 * probabilities[0]), np.uint8)
+            return np.zeros(shape, np.uint8), levels, present
+        strokes = [PixelLabels.of(nearest(seeds, *raster.shape))]
+        samples = sampler.sample(lambda _: raster, strokes, len(present))
+        found = PixelClassifier.fit(extractor, samples, 0)[0].label(raster)
+        return *_smoothed(*found, probabilities, _SMOOTHING * side, shape), present
+
+    judged = judge(model, raster, scale, uniform_windows(extractor, raster, sides))
+    height, width = (math.ceil(length / max(2, _CELL * side / 2)) for length in raster.shape)
+    draft = draw(judged, (height, width))[0]
+    if len(boxes := inscribed_windows(draft, raster.shape, min(sides), side)):
+        judged = judged.joined(judge(model, raster, scale, boxes))
+    labels, levels, present = draw(judged, whole.shape)
     indices = present.astype(np.min_scalar_type(len(model.classes) - 1))
     return LabelMap(indices[labels], model.classes, whole, levels)
 
