@@ -4,6 +4,7 @@ Kernels release the GIL, so plain threads scale. Work that is started from insid
 serially in that worker, and BLAS is limited to one thread meanwhile.
 """
 
+import math
 import os
 import threading
 import time
@@ -17,6 +18,7 @@ from itertools import chain, islice
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from covdesc._errors import InputError
@@ -218,6 +220,12 @@ def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
         function(items[0])
     else:
         deque(imap(function, items), maxlen=0)
+
+
+def overlapping_starts(length: int, size: int, step: float) -> list[int]:
+    """Evenly spread starts, at most `step` apart, of stretches of `size` that cover `length`."""
+    room = max(0, length - size)
+    return [round(start) for start in np.linspace(0, room, 1 + math.ceil(room / step))]
 
 
 def spans(count: int, length: int) -> list[slice]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,10 +13,11 @@ from PIL import Image
 
 from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
-from covdesc.data.annotations import Annotation
 from covdesc.data.labels import checked_groups, checked_labels
-from covdesc.data.mask_images import MaskImage
 from covdesc.io.sources import Kind, Source, kind_of, snapshot
+
+if TYPE_CHECKING:
+    from covdesc.data.annotations import Annotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +117,7 @@ class Dataset:
     items: list[Item]
     labels: Array
     groups: Array | None = None
-    annotations: list[Annotation] | None = None
+    annotations: "list[Annotation] | None" = None
 
     @classmethod
     def of(cls, sources: Iterable[Any], labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -178,6 +179,9 @@ class Dataset:
         >>> len(Dataset.of_masks(["a.png", "b.png"], ["a_mask.png", "b_mask.png"]))
         2
         """
+        # Masks need Numba, which a command that only lists files should not wait for.
+        from covdesc.data.mask_images import MaskImage
+
         items, others = list(as_items(pictures)), list(as_items(masks))
         if len(others) != len(items):
             raise InputError(f"there are {len(items)} pictures, but {len(others)} masks")
@@ -210,7 +214,7 @@ class Dataset:
 
 
 def annotated_dataset(
-    items: list[Item], annotations: Sequence[Annotation], groups: ArrayLike | None = None
+    items: list[Item], annotations: "Sequence[Annotation]", groups: ArrayLike | None = None
 ) -> Dataset:
     if not items:
         raise InputError("there are no labelled pictures")

@@ -44,9 +44,13 @@ def _names(cells: list[str]) -> list[str]:
     return [cell.strip().casefold() for cell in cells]
 
 
+def plain_names(names: list[str]) -> list[str]:
+    return [re.sub("[ _.-]", "", name) for name in names]
+
+
 def candidates(names: list[str], role: str) -> list[int]:
     """The columns that could be the path, label or group. The exact name outranks synonyms."""
-    plain = [re.sub("[ _.-]", "", name) for name in names]
+    plain = plain_names(names)
     exact = [i for i, name in enumerate(names) if name == role]
     return exact or [i for i, name in enumerate(plain) if _HEADERS[role].fullmatch(name)]
 

@@ -14,6 +14,7 @@ from covdesc._types import Array
 from covdesc.data.annotations import Coverage, Painting, Value
 from covdesc.data.flat_colours import MAX_CLASSES, flat_colours, too_many_classes
 from covdesc.data.pixel_labels import PixelLabels, histogram
+from covdesc.io.levels import without_alpha
 from covdesc.io.pictures import as_array, check_numbers
 from covdesc.io.pixels import orientation_of, upright
 from covdesc.io.rasters import Raster
@@ -67,7 +68,7 @@ def _as_rgba(pixels: Array) -> Array:
     """Paint that is less than half as opaque as the most opaque becomes (0, 0, 0, 0)."""
     pixels = pixels if pixels.dtype == np.uint8 else (pixels >> 8).astype(np.uint8)
     out = np.full((*pixels.shape[:2], 4), 255, np.uint8)
-    out[..., :3] = pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+    out[..., :3] = without_alpha(pixels)
     if pixels.shape[2] in (2, 4):
         out.view(np.uint32)[pixels[..., -1] <= pixels[..., -1].max() // 2] = 0
     return out

@@ -11,7 +11,7 @@ from covdesc.data.annotations import Annotation, Coverage
 from covdesc.data.discovery import FileFinder, normalise_name
 from covdesc.data.items import Dataset, annotated_dataset, item_at
 from covdesc.data.labels import is_missing
-from covdesc.data.manifests import candidates, locate, read_table
+from covdesc.data.manifests import candidates, locate, plain_names, read_table
 from covdesc.data.mask_images import MaskImage
 from covdesc.data.shapes import Box, Shapes
 
@@ -23,16 +23,14 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2")
 _SIDES = ("x", "y", "width", "height"), ("x", "y", "w", "h")
 
 
-def _plain(names: list[str]) -> list[str]:
-    return [re.sub("[ _.-]", "", name) for name in names]
-
-
 def _box_names(names: list[str]) -> tuple[str, ...]:
-    return next((box for box in (*_CORNERS, *_SIDES) if set(box) <= set(_plain(names))), ())
+    return next((box for box in (*_CORNERS, *_SIDES) if set(box) <= set(plain_names(names))), ())
 
 
 def _image_columns(names: list[str]) -> dict[int, Coverage]:
-    return {i: c for c, p in _IMAGES.items() for i, n in enumerate(_plain(names)) if p.fullmatch(n)}
+    return {
+        i: c for c, p in _IMAGES.items() for i, n in enumerate(plain_names(names)) if p.fullmatch(n)
+    }
 
 
 def labels_pixels(names: list[str]) -> bool:
@@ -62,7 +60,7 @@ def read_pixel_manifest(manifest: Path, finder: FileFinder) -> Dataset:
         manifest, labels_pixels, "path and mask, scribbles, or x, y, width, height"
     )
     images, box_names = _image_columns(names), _box_names(names)
-    box = [_plain(names).index(name) for name in box_names]
+    box = [plain_names(names).index(name) for name in box_names]
     roles = ("path", "group", "label") if box else ("path", "group")
     columns = {role: own[0] for role in roles if (own := candidates(names, role))}
     if unused := [

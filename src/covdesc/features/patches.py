@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar
 
 import numpy as np
 
-from covdesc._runtime.pool import imap
+from covdesc._runtime.pool import imap, overlapping_starts
 from covdesc._stage import setting
 from covdesc._types import Floats
 from covdesc.features.pretrained import BackboneFeatures
@@ -15,11 +15,6 @@ from covdesc.io.resizing import resize
 STRIDE = 16
 _WINDOW, _OVERLAP = 28, 4
 """In nodes. Overlapping windows are cross-faded, so that their borders leave no seams."""
-
-
-def _starts(nodes: int) -> list[int]:
-    count = 1 + -(-max(0, nodes - _WINDOW) // (_WINDOW - _OVERLAP))
-    return [round(start) for start in np.linspace(0, max(0, nodes - _WINDOW), count)]
 
 
 class Patches(BackboneFeatures, frozen=True):
@@ -49,7 +44,8 @@ class Patches(BackboneFeatures, frozen=True):
         ramp = np.minimum(np.arange(1, _WINDOW + 1), np.arange(_WINDOW, 0, -1)).clip(
             max=_OVERLAP + 1
         )
-        fade, corners = np.outer(ramp, ramp).astype("f4"), list(product(*map(_starts, shape)))
+        starts = (overlapping_starts(nodes, _WINDOW, _WINDOW - _OVERLAP) for nodes in shape)
+        fade, corners = np.outer(ramp, ramp).astype("f4"), list(product(*starts))
         windows = imap(lambda corner: self._window(raster, *corner), corners)
         for (top, left), window in zip(corners, windows, strict=True):
             place = np.s_[top : top + _WINDOW, left : left + _WINDOW]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Self
+from typing import Annotated
 
 import numpy as np
 
@@ -81,10 +81,6 @@ class Levels:
     has_alpha: bool = False
     opaque: float | None = None
     """The full value of alpha, if any pixel is below it."""
-
-    @classmethod
-    def of_channels(cls, pixels: Array, black: float | None, white: float | None) -> Self:
-        return cls(*value_range(pixels, black, white))
 
     def colours(self, pixels: Array) -> tuple[Array, float]:
         """The channels as seen against white, and the gain that takes them to [0, 1]."""

@@ -20,6 +20,7 @@ from covdesc.io.levels import (
     White,
     check_range,
     exceeds_unit_range,
+    value_range,
     without_alpha,
 )
 from covdesc.io.pictures import Pictures, as_array, check_numbers, digest_of, thumbnail_of
@@ -29,7 +30,6 @@ from covdesc.io.resizing import rescale
 from covdesc.io.sources import Source
 
 _OVERVIEW_PIXELS = 1 << 18
-_PREVIEW_SIDE = 1600
 _USUAL_CONTRAST = 0.25
 """A picture whose range is below this share of white is stretched for display."""
 
@@ -82,7 +82,7 @@ class Raster:
         values = ((values - low) / span).clip(0, 1)
         return values if values.shape[2] in (1, 3) else values.mean(axis=2, keepdims=True)
 
-    def preview(self, side: int = _PREVIEW_SIDE) -> Floats:
+    def preview(self, side: int) -> Floats:
         """RGB, with a longer side of at most `side`."""
         step = max(1, max(self.shape) // (2 * side))
         shown = self.display(self.levels.to_floats(self.pixels[::step, ::step]))
@@ -131,13 +131,10 @@ class Rasters(Reader, frozen=True, dict=True):
             return Raster(without_alpha(pixels) if is_picture else pixels)
         if is_picture:
             return Raster(pixels, pictures.levels(pixels))
-        return Raster(pixels, Levels.of_channels(pixels, self.black, self.white))
+        return Raster(pixels, Levels(*value_range(pixels, self.black, self.white)))
 
     def read(self, source: Source) -> Raster:
         return self._raster(*self._pixels(source), self._pictures, bool(self.raw))
-
-    def preview(self, source: Source) -> Floats:
-        return self.read(source).preview()
 
     def inspect(self, source: Source) -> ItemInfo:
         pixels, is_picture = self._pixels(source)

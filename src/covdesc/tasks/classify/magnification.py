@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from covdesc._runtime.cache import cached
-from covdesc._runtime.pool import imap
+from covdesc._runtime.pool import imap, overlapping_starts
 from covdesc._stage import cache_key_of
 from covdesc._types import Floats
 from covdesc.data.index import DatasetIndex
@@ -45,8 +45,7 @@ def usual_lengths(data: DatasetIndex) -> tuple[int, int]:
 
 
 def _starts(length: int, tile: int, overlap: float) -> list[int]:
-    count = 1 + math.ceil(max(0, length - tile) / (tile * (1 - overlap)))
-    return [round(start) for start in np.linspace(0, max(0, length - tile), count)]
+    return overlapping_starts(length, tile, tile * (1 - overlap))
 
 
 def _spread_sample(tiles: list[tuple[int, int]], count: int) -> list[tuple[int, int]]:

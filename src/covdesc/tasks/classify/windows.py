@@ -1,7 +1,7 @@
 """Windows that each hold one material, and a classifier's answers for them."""
 
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -48,10 +48,12 @@ def _texture_planes(extractor: DenseExtractor, raster: Raster) -> Floats:
     diagonal = np.flatnonzero(np.equal(*np.triu_indices(dim)))
     planes = np.empty((2 * dim, *(-(-side // _STRIDE) for side in raster.shape)), np.float16)
 
+    isotropic = replace(extractor, skipped=frozenset({"oriented"}))
+
     def fill(tile: Tile) -> None:
         nodes = [slice(part.start // _STRIDE, -(-part.stop // _STRIDE)) for part in tile]
         out = planes[:, nodes[0], nodes[1]]
-        grid = extractor.tile(raster, tile, None).grids[0].values[:][::2, ::2]
+        grid = isotropic.tile(raster, tile, None).grids[0].values[:][::2, ::2]
         grid = grid[: out.shape[1], : out.shape[2]]
         out[:] = np.dstack([grid[..., diagonal], _MEAN_GAIN * grid[..., -dim:]]).transpose(2, 0, 1)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from covdesc._errors import InputError, MediaError, OutputError
 from covdesc._runtime.files import OutputKind, check_outputs, has_mark
-from covdesc._runtime.pool import for_each
+from covdesc._runtime.pool import for_each, spans
 from covdesc.data.tables import TABLE_SUFFIXES, writing_table
 from covdesc.tasks.maps import images
 from covdesc.tasks.maps.label_map import LabelMap
@@ -52,8 +52,8 @@ def without_outputs(files: Sequence[Path], named: Sequence[Path]) -> list[Path]:
 def _object_rows(picture: Path, found: LabelMap) -> Iterator[tuple[object, ...]]:
     table = found.objects()
     table["confidence"] = table["confidence"].round(3)
-    for start in range(0, len(table["area"]), _ROWS_AT_ONCE):
-        columns = (column[start : start + _ROWS_AT_ONCE].tolist() for column in table.values())
+    for rows in spans(len(table["area"]), _ROWS_AT_ONCE):
+        columns = (column[rows].tolist() for column in table.values())
         yield from ((str(picture), *row) for row in zip(*columns, strict=True))
 
 

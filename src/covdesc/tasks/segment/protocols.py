@@ -17,15 +17,11 @@ from covdesc.io.rasters import Raster
 from covdesc.io.resizing import nearest
 from covdesc.tasks.segment.holding_out import GAP, NEVER, InnerFolds, deal
 from covdesc.tasks.segment.model import Model
-from covdesc.tasks.segment.scores import Example, SegmentationScores, confusion_of, iou_of
+from covdesc.tasks.segment.scores import Example, SegmentationScores, confusion_of, mean_iou_of
 from covdesc.tasks.segment.training import LabelledPictures, train
 
 _EXAMPLES, _EXAMPLE_SIDE = 12, 520
 _MAX_FOLDS = 250
-
-
-def _mean_iou(confusion: Ints) -> float:
-    return float(np.nanmean(iou_of(confusion)))
 
 
 @dataclass
@@ -42,7 +38,7 @@ class _Tally:
             self.confusions[row], small = confusion, raster.preview(_EXAMPLE_SIDE)
             reduced = (nearest(labels, *small.shape[:2]) for labels in (truth, answer))
             self.examples.append(
-                Example(self.data.index.items[row].name, _mean_iou(confusion), small, *reduced)
+                Example(self.data.index.items[row].name, mean_iou_of(confusion), small, *reduced)
             )
             self.examples = sorted(self.examples, key=lambda found: found.mean_iou)[:_EXAMPLES]
         return confusion
@@ -70,7 +66,7 @@ class _Tally:
             )
         if unscored := model.classes[~confusions.sum(axis=(0, 2)).astype(bool)].tolist():
             cautions += (f"Not scored, for lack of held-out labels: {some_of(unscored, 10)}.",)
-        names, ious = [items[row].name for row in rows], [_mean_iou(c) for c in folds if c.any()]
+        names, ious = [items[row].name for row in rows], [mean_iou_of(c) for c in folds if c.any()]
         complete = data.complete and not boxed
         return SegmentationScores(
             protocol, model, names, confusions, ious, complete, self.examples, cautions

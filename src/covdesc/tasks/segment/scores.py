@@ -41,6 +41,10 @@ def iou_of(confusion: Ints) -> Floats:
     return np.where(true > 0, right / np.maximum(true + confusion.sum(axis=0) - right, 1), np.nan)
 
 
+def mean_iou_of(confusion: Ints) -> float:
+    return float(np.nanmean(iou_of(confusion)))
+
+
 def _number(value: Any) -> float | None:
     return None if np.isnan(value) else float(value)
 
@@ -102,7 +106,7 @@ class SegmentationScores:
     @property
     def mean_iou(self) -> float:
         """The mean of `iou` over the classes that the labels hold."""
-        return float(np.nanmean(self.iou))
+        return mean_iou_of(self.confusion)
 
     @property
     def area_errors(self) -> Floats:
