@@ -176,6 +176,12 @@ def test_sparse_masks_in_a_folder_are_ambiguous_until_told(tmp_path):
     assert read(tmp_path)[0] == [0, 255]
 
 
+def test_the_name_of_the_data_sets_folder_does_not_make_masks_strokes(tmp_path):
+    save(PICTURE, tmp_path / "brain_strokes/images/a.png")
+    save(MASK, tmp_path / "brain_strokes/masks/a.png")
+    assert read(tmp_path / "brain_strokes")[0] == [0, 1, 2]
+
+
 def test_zero_is_a_class_in_python_unless_it_is_unlabelled(caplog):
     assert read_one(STROKES)[0] == [0, 1, 2, 3]
     assert "give unlabelled=0" in caplog.text

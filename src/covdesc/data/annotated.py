@@ -112,6 +112,12 @@ def _coco_file(folder: Path, part: Part) -> Path | None:
     return found[0]
 
 
+def _coverage_by_name(mask: Path, root: Path) -> Coverage:
+    """Only names inside the data set count, since its own folder may be called anything."""
+    names = mask.stem, *mask.relative_to(root).parts[-3:-1]
+    return "strokes" if any(map(_STROKES.search, names)) else "unknown"
+
+
 def _from_pairs(
     pairs: dict[Path, list[Path]], root: Path, coverage: Coverage | None, finder: FileFinder
 ) -> Dataset:
@@ -122,13 +128,8 @@ def _from_pairs(
         elif masks[1:]:
             raise InputError(f"{picture} has several masks, {some_of(masks)}; keep one")
         elif finder.chooses(picture, root):
-            is_strokes = any(
-                _STROKES.search(name) for name in (masks[0].stem, *masks[0].parts[-3:-1])
-            )
             items.append(item_at(picture))
-            annotations.append(
-                MaskImage(masks[0], coverage or ("strokes" if is_strokes else "unknown"))
-            )
+            annotations.append(MaskImage(masks[0], coverage or _coverage_by_name(masks[0], root)))
     return annotated_dataset(items, annotations)
 
 
