@@ -11,7 +11,8 @@ from covdesc.extraction import dense, tiling
 from covdesc.extraction.recipe import make_dense_recipe
 from covdesc.features.jets import Components
 from covdesc.heads.adam import Penalties, train_network
-from covdesc.heads.network import Network, softmax
+from covdesc.heads.calibration import softmax
+from covdesc.heads.network import Network
 from covdesc.io.levels import Levels
 from covdesc.io.rasters import Raster
 from covdesc.tasks.maps.objects import connected_components

@@ -141,11 +141,6 @@ def _projected(values: LazyRows, weights: Floats) -> Floats:
     return out.reshape(-1, height, width)
 
 
-def softmax(logits: Floats) -> Floats:
-    powers = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
-
-
 @kernel
 def _add_doubled(coarse: Floats, fine: Floats) -> None:
     """Add the bilinear interpolation of planes to planes with half their stride."""

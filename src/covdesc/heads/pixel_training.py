@@ -15,8 +15,9 @@ import numpy as np
 from covdesc._runtime.pool import for_each, imap
 from covdesc._types import Array, Floats, Ints
 from covdesc.heads.adam import Penalties, train_network
+from covdesc.heads.calibration import softmax
 from covdesc.heads.experts import FOR_BOXES, FOR_MASKS, FOR_STROKES, Columns, Expert
-from covdesc.heads.network import Network, softmax
+from covdesc.heads.network import Network
 from covdesc.heads.self_training import prior_shift, pseudo_labels
 
 NEIGHBOURS = 8

@@ -3,7 +3,7 @@
 import numpy as np
 
 from covdesc._types import Floats
-from covdesc.heads.network import softmax
+from covdesc.heads.calibration import softmax
 
 _ROUNDS = 20
 _SHARPENING = 3.0
