@@ -35,7 +35,8 @@ def aligned(shape: tuple[int, ...], dtype: type = np.float64) -> Array:
     Their memory is reused once the last view of it is dropped. The allocator would hand it back to
     the system, and faulting it in again takes a third of the time of describing a picture.
     """
-    if (count := math.prod(shape)) < _WORTH_ALIGNING:
+    # A range searches for a NumPy integer one value at a time, so the count is a Python one.
+    if (count := int(math.prod(shape))) < _WORTH_ALIGNING:
         return np.empty(shape, dtype)
     if (size := count * np.dtype(dtype).itemsize) not in _RECYCLED_BYTES:
         return np.frombuffer(_new_buffer(size), dtype, count).reshape(shape)
