@@ -18,6 +18,10 @@ from .extraction.extractor import Extractor as Extractor
 from .io.pictures import read_image as read_image
 from .regions.integral import IntegralImages as IntegralImages
 from .stages import SPDKMeans as SPDKMeans
+from .tasks.anomaly.detector import AnomalyDetector as AnomalyDetector
+from .tasks.anomaly.heat_map import HeatMap as HeatMap
+from .tasks.anomaly.heat_map import Verdict as Verdict
+from .tasks.anomaly.scores import AnomalyScores as AnomalyScores
 from .tasks.classify.classifier import Classifier as Classifier
 from .tasks.classify.model import Prediction as Prediction
 from .tasks.classify.scores import Evaluation as Evaluation

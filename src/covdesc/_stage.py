@@ -31,6 +31,8 @@ class Stage(Struct, frozen=True, forbid_unknown_fields=True):
     """Settings that may be given again when a model is loaded."""
     dense: ClassVar[bool] = False
     """Whether it works towards an answer for each pixel, and not one for the item."""
+    one_class: ClassVar[bool] = False
+    """Whether it belongs to anomaly detection, whose stages join no others but a reader."""
 
     @classmethod
     def restored(cls, settings: dict[str, Any], version: int) -> Self:

@@ -4,7 +4,7 @@ from covdesc.cli import options
 
 
 def info(model: options.ModelFile, json: options.Json = False) -> None:
-    """Show a model's classes and settings."""
+    """Show a model's classes or threshold, and its settings."""
     import msgspec
 
     from covdesc.cli.output import print_json, print_text

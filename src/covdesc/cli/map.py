@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 from typer import Argument, BadParameter, Exit, Option
 
 from covdesc.cli import options
 
 if TYPE_CHECKING:
+    from covdesc.tasks.anomaly.model import Model
     from covdesc.tasks.maps.label_map import LabelMap
 
 
@@ -80,12 +81,16 @@ def map_(
     labels: Annotated[
         Path | None,
         Option(
+            "--labels",
+            "--scores",
             metavar="FILE",
-            help="With OUT.png: the labels as .npz, .png or .tif; by default OUT.labels.npz.",
+            help="With OUT.png: the labels as .npz, .png or .tif, by default OUT.labels.npz; or "
+            "an anomaly model's scores as .npz or .tif.",
         ),
     ] = None,
     tiff: Annotated[
-        bool, Option("--tiff", help="With a folder: write TIFF instead of PNG.")
+        bool,
+        Option("--tiff", help="With a folder: write TIFF instead of PNG, or add anomaly scores."),
     ] = False,
     window: Annotated[
         int | None,
@@ -108,7 +113,10 @@ def map_(
     jobs: options.Jobs = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Give each pixel a class, and write labels, confidence, overlays, areas and objects.
+    """Give each pixel a class or an anomaly score, and write overlays and tables.
+
+    Classes come with their confidence, areas and objects. A heat map comes with boxes, and with the
+    nearest good patch beside each defect.
 
     Files that cannot be read are reported, the rest are mapped, and the exit status is then 1.
     """
@@ -128,16 +136,33 @@ def map_(
         if not is_folder:
             if files[1:] or tiff:
                 raise BadParameter("several pictures, or --tiff, need a folder, as in -o maps")
-            labels = labels or output.parent / f"{output.stem}.labels.npz"
-            check_outputs([(output, OVERLAY), (labels, LABELS)], [model, *files], force)
+            check_outputs([(output, OVERLAY)], [model, *files], force)
         trained = load_model(model, options.parse_settings(settings))
+        if is_folder:
+            files = without_outputs(files, paths)
+        if trained.task == "anomaly":
+            if window or scale:
+                raise BadParameter("an anomaly model takes no window or scale")
+            from covdesc.cli import heat_maps
+
+            detector = cast("Model", trained)
+            trained.recipe.check_weights()
+            if not is_folder:
+                heat_maps.map_one(detector, (model, files[0]), output, labels, force)
+            raise Exit(
+                int(
+                    is_folder and not heat_maps.map_all(detector, model, files, output, tiff, force)
+                )
+            )
 
         def label(path: Path) -> "LabelMap":
             return in_grey(
                 task_named(trained.task).label_map(trained, item_at(path), window, scale)
             )
 
-        if labels:
+        if not is_folder:
+            labels = labels or output.parent / f"{output.stem}.labels.npz"
+            check_outputs([(output, OVERLAY), (labels, LABELS)], [model, *files], force)
             _map_one(label(files[0]), output, labels, force)
-        elif not _map_all(label, model, without_outputs(files, paths), output, tiff, force):
+        elif not _map_all(label, model, files, output, tiff, force):
             raise Exit(1)

@@ -12,14 +12,17 @@ Data = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="A folder with a subfolder for each class, or with images and masks; a CSV manifest; "
+        help="A folder of good pictures, of classes, or of images and masks; a CSV manifest; "
         "a COCO file; or pictures, with --masks or --strokes.",
     ),
 ]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file from `covdesc train`.")]
 Paths = Annotated[list[Path], Argument(metavar="PATH...", help="Files, or folders to search.")]
 TaskName = Annotated[
-    str, Option("--task", metavar="NAME", help="classify or segment; by default the data decide.")
+    str,
+    Option(
+        "--task", metavar="NAME", help="classify, segment or anomaly; by default the data decide."
+    ),
 ]
 RecipeName = Annotated[
     str, Option("--recipe", "-r", metavar="NAME", help="One of `covdesc recipes`.")
@@ -56,6 +59,13 @@ MissRate = Annotated[
     float | None,
     Option(
         metavar="SHARE", help="With --good: fraction of defects that may pass; 0.05 by default."
+    ),
+]
+FalseRejectRate = Annotated[
+    float | None,
+    Option(
+        metavar="SHARE",
+        help="For anomaly detection: fraction of good parts that may fail; 0.05 by default.",
     ),
 ]
 Masks = Annotated[

@@ -27,7 +27,7 @@ def predict(
     scheduler: options.Scheduler = None,
     quiet: options.Quiet = False,
 ) -> None:
-    """Label pictures or clips or, with a segmentation model, give their area fractions.
+    """Label pictures or clips, give their area fractions, or pass or fail them.
 
     Files that cannot be read are reported, the rest are labelled, and the exit status is then 1.
     """

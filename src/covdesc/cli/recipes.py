@@ -20,7 +20,7 @@ def print_settings(recipe: "Recipe") -> None:
     rows, settings = [], recipe.settings()
     for role, stages in groupby(recipe.stages(), lambda found: found[0]):
         how_many = "one or more" if role == "features" else "one"
-        kinds = [kind for kind, stage in STAGES[role].items() if stage.dense == recipe.reader.dense]
+        kinds = [kind for kind, stage in STAGES[role].items() if recipe.admits(role, stage)]
         rows.append((f"{role}={settings[role]}", f"{how_many} of {', '.join(kinds)}"))
         for *_, stage in stages:
             texts = descriptions(stage).items()
@@ -36,13 +36,20 @@ def recipes(
 ) -> None:
     """List the recipes, or the settings of one."""
     from covdesc.cli.output import print_json, print_table
-    from covdesc.extraction.catalogue import DEFAULT_PRESETS, DENSE_PRESETS, PRESETS
-    from covdesc.extraction.recipe import make_dense_recipe, make_recipe
+    from covdesc.extraction.catalogue import (
+        ANOMALY_PRESETS,
+        DEFAULT_PRESETS,
+        DENSE_PRESETS,
+        PRESETS,
+    )
+    from covdesc.extraction.recipe import make_anomaly_recipe, make_dense_recipe, make_recipe
 
     def named(name: str) -> "Recipe":
+        if name in ANOMALY_PRESETS:
+            return make_anomaly_recipe(name)
         return make_dense_recipe(name) if name in DENSE_PRESETS else make_recipe(name)
 
-    presets = PRESETS | DENSE_PRESETS
+    presets = PRESETS | DENSE_PRESETS | ANOMALY_PRESETS
     if json:
         print_json(named(name).settings() if name else {n: named(n).settings() for n in presets})
     elif name:

@@ -66,6 +66,20 @@ def _between(pictures: Path, masks: Path, finder: FileFinder) -> dict[Path, list
     return _paired(others, own, (pictures, masks))
 
 
+def masks_by_name(
+    pictures: Sequence[Path], root: Path, folders: Sequence[Path]
+) -> dict[Path, Path]:
+    """For those pictures under `root` that have one, the mask in the first folder that does."""
+    found: dict[Path, Path] = {}
+    for folder in filter(Path.is_dir, reversed(folders)):
+        masks = sorted(set(_pictures(folder, FileFinder())) - set(pictures))
+        for picture, own in _paired(pictures, masks, (root, folder)).items():
+            if own[1:]:
+                raise InputError(f"{picture} has several masks, {some_of(own)}; keep one")
+            found |= {picture: own[0]} if own else {}
+    return found
+
+
 def _pairs_in(root: Path, part: Part, finder: FileFinder) -> dict[Path, list[Path]]:
     """Each picture with the masks that have its name; empty if the folder is not laid out so."""
     folders = {folder.name.casefold(): folder for folder in finder.entries(root)[0]}

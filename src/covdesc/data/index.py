@@ -3,13 +3,14 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from covdesc._errors import InputError, MediaError
 from covdesc._runtime.cache import cached
 from covdesc._runtime.cluster import spread
+from covdesc._runtime.pool import imap
 from covdesc._runtime.progress import log, track
 from covdesc._stage import cache_key_of
 from covdesc._types import Array, Ints
@@ -19,6 +20,9 @@ from covdesc.data.items import Dataset, Item
 from covdesc.data.labels import group_names
 from covdesc.data.splits import merged, numbered, pairs_within
 from covdesc.io.reader import ItemInfo, Reader
+
+if TYPE_CHECKING:
+    from covdesc.data.annotations import Annotation, Painting
 
 
 @dataclass(frozen=True)
@@ -124,3 +128,28 @@ def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> Data
         groups = merged(numbered(data.groups[found.positions]), pairs_within(groups))
         log.info("The data set has %s; each stays in one fold", counted(groups.max() + 1, "group"))
     return replace(found, groups=groups, signatures=signatures)
+
+
+def read_paintings(
+    data: Dataset, index: DatasetIndex, reader: Reader, skip_bad: bool
+) -> "dict[int, Painting]":
+    """The annotation of each row of the index, unless it is bad and to be skipped."""
+
+    def painting(row: int) -> "Painting | str":
+        item, shape = index.items[row], index.infos[row].shape
+        annotation: Annotation = (data.annotations or [])[index.positions[row]]
+        try:
+            return annotation.read(shape, lambda: reader.read(item.source))
+        except MediaError as error:
+            return str(item.fault(error))
+
+    outcomes = list(track(imap(painting, range(len(index))), "Reading labels", len(index)))
+    good = {row: found for row, found in enumerate(outcomes) if not isinstance(found, str)}
+    if faults := sorted(f"\n  {found}" for found in outcomes if isinstance(found, str)):
+        listing = (
+            f"the labels of {counted(len(faults), 'picture')} cannot be used:{''.join(faults)}"
+        )
+        if not (good and skip_bad):
+            raise MediaError(listing)
+        log.warning("Skipping bad items, since %s", listing)
+    return good

@@ -2,7 +2,10 @@
 
 import math
 import re
+from dataclasses import replace
 from pathlib import Path
+
+import numpy as np
 
 from covdesc._errors import InputError
 from covdesc._runtime.progress import log
@@ -51,17 +54,20 @@ def _box(cells: list[str], has_corners: bool) -> Box:
     return box
 
 
-def read_pixel_manifest(manifest: Path, finder: FileFinder) -> Dataset:
+def read_pixel_manifest(manifest: Path, finder: FileFinder, whole_labels: bool = False) -> Dataset:
     """A picture has one row with a mask or strokes, or a row for each box.
 
-    Among boxes, a row without one is all background.
+    Among boxes, a row without one is all background. With `whole_labels`, pictures need no labelled
+    pixels, and each has the class of its row, or else "".
     """
-    names, rows = read_table(
-        manifest, labels_pixels, "path and mask, scribbles, or x, y, width, height"
+    names, rows = (
+        read_table(manifest, lambda _: True, "path")
+        if whole_labels
+        else read_table(manifest, labels_pixels, "path and mask, scribbles, or x, y, width, height")
     )
     images, box_names = _image_columns(names), _box_names(names)
     box = [plain_names(names).index(name) for name in box_names]
-    roles = ("path", "group", "label") if box else ("path", "group")
+    roles = ("path", "group", "label") if box or whole_labels else ("path", "group")
     columns = {role: own[0] for role in roles if (own := candidates(names, role))}
     if unused := [
         n for i, n in enumerate(names) if n and i not in (*images, *box, *columns.values())
@@ -69,6 +75,7 @@ def read_pixel_manifest(manifest: Path, finder: FileFinder) -> Dataset:
         log.warning("Not using these columns of %s: %s", manifest, some_of(unused, 12))
     found: dict[Path, Annotation] = {}
     groups: dict[Path, str] = {}
+    labels: dict[Path, str] = {}
 
     def add(cells: list[str]) -> None:
         cell = {role: cells[column] for role, column in columns.items()}
@@ -77,12 +84,17 @@ def read_pixel_manifest(manifest: Path, finder: FileFinder) -> Dataset:
         if not finder.chooses(path := locate(manifest.parent, cell["path"]), manifest.parent):
             return
         groups[path] = normalise_name(cell.get("group", ""))
+        if whole_labels:
+            name = normalise_name(cell.get("label", ""))
+            if is_missing(name) and "label" in cell and not (box or images):
+                raise InputError("the label is empty")
+            labels[path] = labels.get(path) or ("" if is_missing(name) else name)
         if given := [i for i in images if not is_missing(cells[i])]:
             mask = MaskImage(locate(manifest.parent, cells[given[0]]), images[given[0]])
             earlier = found.setdefault(path, mask)
             if earlier.paths() != mask.paths():
                 raise InputError(f"{cell['path']} already has other labels; join them in one mask")
-        elif not box:
+        elif not (box or whole_labels):
             finder.skipped["unlabelled picture"].append(path)
         else:
             shapes = found.setdefault(path, Shapes(manifest, []))
@@ -96,6 +108,7 @@ def read_pixel_manifest(manifest: Path, finder: FileFinder) -> Dataset:
             add(cells)
         except InputError as error:
             raise InputError(f"{manifest}, line {line}: {error}") from error
-    return annotated_dataset(
+    data = annotated_dataset(
         list(map(item_at, found)), list(found.values()), [groups[p] for p in found]
     )
+    return replace(data, labels=np.array([labels[p] for p in found])) if whole_labels else data

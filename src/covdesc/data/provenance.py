@@ -52,6 +52,15 @@ class Provenance:
             "fully_grouped": np.array([self.fully_grouped]),
         } | (self.signatures.as_arrays() if self.signatures else {})
 
+    def extended(self, data: DatasetIndex) -> Self:
+        """With more items. Their near-duplicates are not looked for."""
+        more = self.of(data)
+        keys, groups = (
+            np.union1d(self.keys, more.keys),
+            np.union1d(self.group_keys, more.group_keys),
+        )
+        return type(self)(keys, groups, self.fully_grouped and more.fully_grouped, self.signatures)
+
     def relatives(self, test: DatasetIndex) -> dict[str, Array]:
         """Masks of the test items that are copies, in a training group, or near-duplicates."""
         near = np.zeros(len(test), bool)

@@ -84,13 +84,13 @@ Shape = Box | Polygon | RunLengths
 class Shapes:
     """Shapes with their classes' names. All around them is the background."""
 
-    source: Path
+    source: Path | None
     shapes: list[tuple[str, Shape]]
     size: tuple[int, int] | None = None
     """The height and width that the coordinates are for, if they are stated."""
 
     def paths(self) -> list[Path]:
-        return [self.source]
+        return [self.source] if self.source else []
 
     def read(self, shape: tuple[int, ...], picture: Callable[[], Raster]) -> Painting:
         if self.size and self.size != tuple(shape):
@@ -107,3 +107,7 @@ class Shapes:
             one.draw(canvas, values.index(name))
         boxed = any(isinstance(one, Box) for _, one in self.shapes)
         return Painting(values, PixelLabels.of(canvas, boxed), "full")
+
+
+NO_SHAPES = Shapes(None, [])
+"""For a picture with no marked pixels, among others that have some."""

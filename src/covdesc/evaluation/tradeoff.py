@@ -16,6 +16,19 @@ def specimen_weights(groups: Ints) -> Floats:
     return np.asarray(1 / sizes[specimens])
 
 
+def conformal_limit(values: Floats, groups: Ints, rate: float) -> float | None:
+    """The value that at most a share `rate` of new specimens exceed; None if these are too few.
+
+    Pictures of one specimen are not independent, so they share one vote. The specimens above the
+    limit, with one more for the next to come, make up at most `rate` of them all.
+    """
+    if (allowed := rate * (len(np.unique(groups)) + 1) - 1 + 1e-9) < 0:
+        return None
+    order = np.argsort(-values)
+    above = np.searchsorted(np.cumsum(specimen_weights(groups)[order]), allowed, "right")
+    return float(values[order[above]])
+
+
 @dataclass(frozen=True)
 class Rate:
     """An error rate: of missed defects, or of false rejects."""

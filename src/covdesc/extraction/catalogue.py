@@ -8,6 +8,7 @@ from covdesc.encoding.bag_of_words import BagOfWords
 from covdesc.encoding.intrinsic_vlad import IntrinsicVlad
 from covdesc.encoding.logarithms import Logarithms
 from covdesc.encoding.matrices import Matrices
+from covdesc.encoding.residuals import Residuals
 from covdesc.encoding.tangents import Tangents
 from covdesc.encoding.vlad import ExtrinsicVlad, LogEuclideanVlad
 from covdesc.features.appearance import Appearance
@@ -17,12 +18,15 @@ from covdesc.features.gabor import Gabor
 from covdesc.features.given import Given
 from covdesc.features.jets import Jets
 from covdesc.features.matching import Robust, Tuzel
+from covdesc.features.octaves import Octaves
 from covdesc.features.patches import Patches
 from covdesc.features.pretrained import Pretrained
 from covdesc.features.sift import Sift
 from covdesc.features.texture import Texture
+from covdesc.features.tokens import Tokens
 from covdesc.heads.experts import Experts
 from covdesc.heads.kernel_ridge import KernelRidge
+from covdesc.heads.mixture import Gaussians
 from covdesc.heads.svm import Svm
 from covdesc.io.clips import Clips
 from covdesc.io.cubes import Cubes
@@ -30,6 +34,7 @@ from covdesc.io.pictures import Pictures
 from covdesc.io.rasters import Rasters
 from covdesc.regions.blocks import Blocks
 from covdesc.regions.lattice import Lattice
+from covdesc.regions.positions import Positions
 from covdesc.regions.pyramid import Pyramid
 
 STAGES: dict[str, dict[str, type[Stage]]] = {
@@ -51,11 +56,14 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "tuzel": Tuzel,
         "jets": Jets,
         "patches": Patches,
+        "octaves": Octaves,
+        "tokens": Tokens,
     },
     "regions": {
         "blocks": Blocks,
         "pyramid": Pyramid,
         "lattice": Lattice,
+        "positions": Positions,
     },
     "encoder": {
         "evlad": ExtrinsicVlad,
@@ -65,11 +73,13 @@ STAGES: dict[str, dict[str, type[Stage]]] = {
         "matrices": Matrices,
         "logarithms": Logarithms,
         "tangents": Tangents,
+        "residuals": Residuals,
     },
     "head": {
         "svm": Svm,
         "kernel-ridge": KernelRidge,
         "experts": Experts,
+        "gaussians": Gaussians,
     },
 }
 
@@ -163,6 +173,21 @@ DENSE_PRESETS = {
     "pixels-deep": Preset(
         "The same, joined with a pretrained network (extra 'deep')",
         _PIXELS | {"features": "jets,patches"},
+    ),
+}
+
+_ANOMALY = {
+    "reader": "rasters",
+    "features": "octaves",
+    "regions": "positions",
+    "encoder": "residuals",
+    "head": "gaussians",
+}
+ANOMALY_PRESETS = {
+    "anomaly": Preset("Defects and where they are, from good pictures alone", _ANOMALY),
+    "anomaly-deep": Preset(
+        "The same, joined with a pretrained network (extra 'deep')",
+        _ANOMALY | {"features": "octaves,tokens", "backbone": "facebook/dinov2-small"},
     ),
 }
 

@@ -16,7 +16,14 @@ from covdesc._stage import AUTO, Stage, cache_key_of, make_stage, parsed_setting
 from covdesc.data.items import Dataset, most_common_kind
 from covdesc.data.loading import as_dataset
 from covdesc.encoding.encoder import Encoder
-from covdesc.extraction.catalogue import DEFAULT_PRESETS, DENSE_PRESETS, PRESETS, STAGES, Preset
+from covdesc.extraction.catalogue import (
+    ANOMALY_PRESETS,
+    DEFAULT_PRESETS,
+    DENSE_PRESETS,
+    PRESETS,
+    STAGES,
+    Preset,
+)
 from covdesc.features.base import Features
 from covdesc.heads.base import Head
 from covdesc.io.reader import Reader
@@ -43,6 +50,9 @@ class Recipe:
             if stage.dense != self.reader.dense:
                 reader = _kind_of("reader", self.reader)
                 raise InputError(f"{role}={kind} cannot follow reader={reader}")
+        for role, kind, stage in self.stages():
+            if not self.admits(role, type(stage)):
+                raise InputError(f"{role}={kind} cannot go with head={_kind_of('head', self.head)}")
         for kind, features in self.branches.items():
             if features.takes != self.reader.gives:
                 reader = _kind_of("reader", self.reader)
@@ -55,6 +65,11 @@ class Recipe:
                 f"two of these stages have the setting {key}, so they cannot be joined"
             )
         self.head.check_encoder(self.encoder)
+
+    def admits(self, role: str, stage: type[Stage]) -> bool:
+        """Whether a kind of stage is of this recipe's family."""
+        same_task = role == "reader" or stage.one_class == self.head.one_class
+        return same_task and stage.dense == self.reader.dense
 
     @property
     def mixes_sizes(self) -> bool:
@@ -136,6 +151,8 @@ def make_recipe(
     name = DEFAULT_PRESETS[kind] if name == AUTO else name
     if isinstance(name, str) and name in DENSE_PRESETS:
         raise InputError(f"the recipe {name} labels pixels, so it needs strokes, masks or boxes")
+    if isinstance(name, str) and name in ANOMALY_PRESETS:
+        raise InputError(f"the recipe {name} is for anomaly detection")
     return _from_preset(PRESETS, name, settings)
 
 
@@ -146,6 +163,17 @@ def make_dense_recipe(name: str, settings: Mapping[str, Any] | None = None) -> R
     if "jets" not in recipe.branches:
         raise InputError("a recipe that labels pixels needs jets among its features")
     return recipe
+
+
+def check_anomaly_recipe(recipe: Recipe) -> Recipe:
+    if "octaves" not in recipe.branches:
+        raise InputError("a recipe for anomaly detection needs octaves among its features")
+    return recipe
+
+
+def make_anomaly_recipe(name: str, settings: Mapping[str, Any] | None = None) -> Recipe:
+    name = {AUTO: "anomaly", "deep": "anomaly-deep"}.get(str(name), name)
+    return check_anomaly_recipe(_from_preset(ANOMALY_PRESETS, name, settings))
 
 
 def _from_preset(

@@ -4,8 +4,10 @@ from jinja2 import Environment, PackageLoader
 
 from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._words import percent, shown
+from covdesc.plot._anomaly import anomaly_content
 from covdesc.plot._classification import classification_content
 from covdesc.plot._segmentation import segmentation_content
+from covdesc.tasks.anomaly.scores import AnomalyScores
 from covdesc.tasks.classify.scores import Evaluation
 from covdesc.tasks.segment.scores import SegmentationScores
 
@@ -15,13 +17,16 @@ REPORT = OutputKind(
 
 
 def write_report(
-    evaluation: Evaluation | SegmentationScores, path: PathLike, *, force: bool = False
+    evaluation: Evaluation | SegmentationScores | AnomalyScores,
+    path: PathLike,
+    *,
+    force: bool = False,
 ) -> None:
     """Write the self-contained HTML page of ``covdesc evaluate --report``.
 
     Parameters
     ----------
-    evaluation : Evaluation or SegmentationScores
+    evaluation : Evaluation, SegmentationScores or AnomalyScores
         From `covdesc.evaluate`.
     path : path
         An .html file.
@@ -53,6 +58,9 @@ def write_report(
             classification_content(evaluation),
             evaluation.settings,
         )
+    elif isinstance(evaluation, AnomalyScores):
+        name, content = "anomaly", anomaly_content(evaluation)
+        settings = evaluation.model.recipe.settings()
     else:
         name, content = "segmentation", segmentation_content(evaluation)
         settings = evaluation.model.recipe.settings()

@@ -12,6 +12,7 @@ from covdesc._errors import InputError
 from covdesc._runtime.files import OutputKind, PathLike, has_mark
 from covdesc._stage import AUTO
 from covdesc._types import Arrays
+from covdesc._words import counted, percent
 from covdesc.data.items import Dataset, Item
 from covdesc.data.tables import TABLE_SUFFIXES
 from covdesc.extraction.describing import Describer
@@ -22,9 +23,15 @@ from covdesc.tasks.maps.label_map import LabelMap
 Summary = TypeVar("Summary", bound=msgspec.Struct)
 Data: TypeAlias = Dataset | PathLike
 
+_MOST_LISTED = 10
+
 
 def _is_results(path: Path) -> bool:
-    headers = ("path", "label", "predicted", "probability", "correct"), ("path", "label", "iou")
+    headers = (
+        ("path", "label", "predicted", "probability", "correct"),
+        ("path", "label", "iou"),
+        ("path", "label", "score", "passed"),
+    )
     return any(has_mark(path, mark.join(names).encode()) for names in headers for mark in ",\t")
 
 
@@ -41,6 +48,31 @@ Text: TypeAlias = Iterable[str | Table]
 """Lines and tables for the terminal."""
 
 
+def interval_text(bounds: tuple[float, float]) -> str:
+    return "95% interval " + " to ".join(map(percent, bounds))
+
+
+def rate_row(title: str, rate: dict[str, Any] | None) -> tuple[str, ...]:
+    if not rate:
+        return title, "-", "none tested", ""
+    counts = f"{rate['wrong']:,} of {counted(rate['items'], 'item')}"
+    specimens = counted(rate["specimens"], "specimen")
+    return (
+        title,
+        percent(rate["rate"]),
+        interval_text(rate["interval"]),
+        f"{counts}, from {specimens}",
+    )
+
+
+def listing(title: str, names: Sequence[str]) -> Iterator[str]:
+    """The first few names under a title, if there are any."""
+    if names:
+        yield from ("", title, *(f"  {name}" for name in names[:_MOST_LISTED]))
+    if names[_MOST_LISTED:]:
+        yield f"  and {len(names) - _MOST_LISTED:,} more, which --results lists"
+
+
 @dataclass(frozen=True)
 class Options:
     """What training and scoring take, from the command line or from Python."""
@@ -54,6 +86,7 @@ class Options:
     skip_bad: bool = False
     seed: int = 0
     unlabelled: Any = None
+    false_reject_rate: float | None = None
 
 
 class Formatter(Protocol):
@@ -115,6 +148,12 @@ class Task(ABC, Generic[Model]):
     @abstractmethod
     def train(self, data: Data, options: Options, check: Callable[[list[Path]], None]) -> Model:
         """`check` is given the files that will be read, before any long work."""
+
+    def update(
+        self, model: Model, data: Data, options: Options, check: Callable[[list[Path]], None]
+    ) -> Model:
+        """The model after more pictures, without those of its training."""
+        raise InputError("only an anomaly model can be updated; train anew, with --cache for speed")
 
     @abstractmethod
     def restore(self, saved: SavedModel) -> Model:

@@ -13,8 +13,7 @@ from covdesc.tasks.base import Options
 from covdesc.tasks.table import load_model, task_for, task_named
 
 if TYPE_CHECKING:
-    from covdesc.tasks.classify.classifier import Classifier
-    from covdesc.tasks.segment.segmenter import Segmenter
+    from covdesc.tasks.estimator import TaskEstimator
 
 
 def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Any:
@@ -30,7 +29,7 @@ def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Any:
 
     Returns
     -------
-    Classifier or Segmenter
+    Classifier, Segmenter or AnomalyDetector
         The estimator of the task that the model was trained for.
 
     Raises
@@ -59,13 +58,14 @@ def evaluate(
     data: Dataset | PathLike,
     *,
     test: Dataset | PathLike | None = None,
-    model: "Classifier | Segmenter | PathLike | None" = None,
+    model: "TaskEstimator[Any] | PathLike | None" = None,
     task: str = AUTO,
     recipe: str = AUTO,
     settings: Mapping[str, Any] | None = None,
     folds: int = 5,
     good: Any = None,
     miss_rate: float | None = None,
+    false_reject_rate: float | None = None,
     unlabelled: Any = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
@@ -82,13 +82,13 @@ def evaluate(
     Parameters
     ----------
     data : Dataset or path
-        A folder of classes, a folder of pictures and masks, a manifest or a COCO file. A folder
-        with train and test inside gives both sets.
+        A folder of classes, of good pictures or of pictures and masks, a manifest or a COCO file. A
+        folder with train and test inside gives both sets.
     test : Dataset or path, optional
         Train on all of `data`, and score this set.
-    model : Classifier, Segmenter or path, optional
+    model : Classifier, Segmenter, AnomalyDetector or path, optional
         Score this model on `data`.
-    task : {"auto", "classify", "segment"}, default "auto"
+    task : {"auto", "classify", "segment", "anomaly"}, default "auto"
         By default, the model's, or the one that the data call for.
     recipe : str, default "auto"
         One of ``covdesc recipes``.
@@ -100,6 +100,8 @@ def evaluate(
         The class that passes inspection. By default, the model's.
     miss_rate : float, optional
         With `good` and no model, the share of defective specimens that may pass; 0.05 by default.
+    false_reject_rate : float, optional
+        For anomaly detection with no model, the share of good parts that may fail; 0.05 by default.
     unlabelled : int, str or tuple, optional
         The value or colour that stands for no label in masks.
     include, exclude : sequence of str
@@ -117,7 +119,7 @@ def evaluate(
 
     Returns
     -------
-    Evaluation or SegmentationScores
+    Evaluation, SegmentationScores or AnomalyScores
         Test items that duplicate training items count only in an evaluation's `with_copies`.
 
     Raises
@@ -139,14 +141,29 @@ def evaluate(
     """
     seed = seed_of(random_state)
     options = Options(
-        recipe, settings, good, miss_rate, include, exclude, skip_bad, seed, unlabelled
+        recipe,
+        settings,
+        good,
+        miss_rate,
+        include,
+        exclude,
+        skip_bad,
+        seed,
+        unlabelled,
+        false_reject_rate,
     )
     with Resources(n_jobs, cache, scheduler).in_use():
         if model is None:
             return task_for(task, data, options).evaluate(data, test, folds, options)
-        if test is not None or task != AUTO or recipe != AUTO or miss_rate is not None:
+        if (
+            test is not None
+            or task != AUTO
+            or recipe != AUTO
+            or (miss_rate, false_reject_rate) != (None, None)
+        ):
             raise InputError(
-                "a model is scored as it is, with no test set, task, recipe or miss rate"
+                "a model is scored as it is, with no test set, task, recipe or miss rate, and no "
+                "false-reject rate"
             )
         trained = model.model_ if hasattr(model, "model_") else load_model(model)
         trained = trained.with_portable(settings) if settings else trained

@@ -12,6 +12,7 @@ from covdesc.tasks.base import Data, Options, Task, TaskModel
 
 TASKS = {
     "classify": "covdesc.tasks.classify.task:Classification",
+    "anomaly": "covdesc.tasks.anomaly.task:AnomalyDetection",
     "segment": "covdesc.tasks.segment.task:Segmentation",
 }
 """The first is the default."""
@@ -27,6 +28,8 @@ def task_named(name: str) -> Task[Any]:
 def task_for(name: str, data: Data, options: Options) -> Task[Any]:
     """The named task or, for "auto", the one that the data call for."""
     if name != AUTO:
+        if options.false_reject_rate is not None and name != "anomaly":
+            raise InputError("a false-reject rate is for anomaly detection")
         return task_named(name)
     default, *others = TASKS
     return next(

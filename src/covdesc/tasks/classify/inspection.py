@@ -11,7 +11,7 @@ from covdesc._errors import InputError
 from covdesc._runtime.progress import log
 from covdesc._types import Array, Floats, Ints
 from covdesc._words import counted, percent, some_of
-from covdesc.evaluation.tradeoff import specimen_weights
+from covdesc.evaluation.tradeoff import conformal_limit, specimen_weights
 from covdesc.heads.base import Answers
 from covdesc.io.contrast import LEAST_CONTRAST
 
@@ -92,22 +92,16 @@ def class_number(classes: Array, label: Any) -> int:
 
 
 def threshold_for(miss_rate: float, probabilities: Floats, groups: Ints) -> float:
-    """The conformal threshold, from held-out defects' probabilities of being good.
-
-    Pictures of one specimen are not independent, so they share one vote. The specimens that pass,
-    with one more for the next to come, make up at most `miss_rate` of them all.
-    """
+    """The conformal threshold, from held-out defects' probabilities of being good."""
     if not (count := len(np.unique(groups))):
         return 1.0
-    if (allowed := miss_rate * (count + 1) - 1 + 1e-9) < 0:
+    if (limit := conformal_limit(probabilities, groups, miss_rate)) is None:
         log.warning(
             "%s can vouch for no miss rate under %s; the threshold fails them all",
             counted(count, _SPECIMEN),
             percent(1 / (count + 1)),
         )
-    order = np.argsort(-probabilities)
-    passing = np.searchsorted(np.cumsum(specimen_weights(groups)[order]), allowed, "right")
-    return max(EVEN_ODDS, float(probabilities[order[passing]]))
+    return max(EVEN_ODDS, float(probabilities.max()) if limit is None else limit)
 
 
 def fit_inspection(

@@ -8,7 +8,7 @@ from textwrap import wrap
 from typing import Any
 
 from covdesc._words import counted, percent
-from covdesc.tasks.base import Table
+from covdesc.tasks.base import Table, interval_text, listing, rate_row
 from covdesc.tasks.classify.model import Model, Prediction, Summary
 from covdesc.tasks.classify.scores import Evaluation
 
@@ -98,17 +98,13 @@ def of_model(model: Model) -> Iterator[str | Table]:
     yield Table([("Class", "Items"), *zip(summary.classes, summary.class_sizes, strict=True)], [1])
 
 
-def _interval(bounds: tuple[float, float]) -> str:
-    return "95% interval " + " to ".join(map(percent, bounds))
-
-
 def _accuracy(scores: Evaluation) -> Iterator[str | Table]:
     rows = [
-        ("Accuracy", percent(scores.accuracy), _interval(scores.accuracy_interval)),
+        ("Accuracy", percent(scores.accuracy), interval_text(scores.accuracy_interval)),
         (
             "Balanced accuracy",
             percent(scores.balanced_accuracy),
-            _interval(scores.balanced_interval),
+            interval_text(scores.balanced_interval),
         ),
     ]
     if len(folds := scores.fold_accuracies) > 1:
@@ -129,30 +125,19 @@ def _accuracy(scores: Evaluation) -> Iterator[str | Table]:
     yield Table(table, [1, 2, 3])
 
 
-def _rate(title: str, rate: dict[str, Any] | None) -> tuple[str, ...]:
-    if not rate:
-        return title, "-", "none tested", ""
-    counts = f"{rate['wrong']:,} of {counted(rate['items'], 'item')}"
-    specimens = counted(rate["specimens"], "specimen")
-    return title, percent(rate["rate"]), _interval(rate["interval"]), f"{counts}, from {specimens}"
-
-
 def _inspection(summary: dict[str, Any]) -> Iterator[str | Table]:
     found = summary["inspection"]
     titles = {"missed": "Missed defects", "false_rejects": "False rejects"}
-    rows = [_rate(title, found[key]) for key, title in titles.items()]
+    rows = [rate_row(title, found[key]) for key, title in titles.items()]
     if whole := summary.get("with_copies"):
         rows += [
-            _rate(f"{title} with the copies", whole["inspection"][key])
+            rate_row(f"{title} with the copies", whole["inspection"][key])
             for key, title in titles.items()
         ]
     yield Table(rows, [1])
     if reasons := found["reject_reasons"]:
         yield "Good items failed as: " + ", ".join(f"{why} ({n:,})" for why, n in reasons.items())
-    if passed := found["passed_defects"]:
-        yield from ("", "Defects that passed", *(f"  {name}" for name in passed[:_MOST_LISTED]))
-        if passed[_MOST_LISTED:]:
-            yield f"  and {len(passed) - _MOST_LISTED:,} more, which --results lists"
+    yield from listing("Defects that passed", found["passed_defects"])
     if others := found["points"][1:]:
         table = [(point["name"], percent(point["false_rejects"])) for point in others]
         yield from ("", Table([("With hindsight", "False rejects"), *table], [1]))

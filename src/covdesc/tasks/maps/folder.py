@@ -16,17 +16,17 @@ _OBJECT_COLUMNS = "path", "label", "area", "x", "y", "width", "height", "confide
 _ROWS_AT_ONCE = 1 << 14
 
 
-def _table(name: str, columns: Sequence[str]) -> OutputKind:
+def table_kind(name: str, columns: Sequence[str]) -> OutputKind:
     return OutputKind(name, TABLE_SUFFIXES, lambda path: has_mark(path, ",".join(columns).encode()))
 
 
 _AREAS, _OBJECTS = (
-    _table("table of areas", _AREA_COLUMNS),
-    _table("table of objects", _OBJECT_COLUMNS),
+    table_kind("table of areas", _AREA_COLUMNS),
+    table_kind("table of objects", _OBJECT_COLUMNS),
 )
 
 
-def _stems(pictures: Sequence[Path], folder: Path) -> list[Path]:
+def output_stems(pictures: Sequence[Path], folder: Path) -> list[Path]:
     """Subfolders are kept, and so are suffixes if only they tell two pictures apart."""
     absolute = [Path(os.path.abspath(path)) for path in pictures]  # noqa: PTH100 (links stay)
     root = os.path.commonpath([path.parent for path in absolute])
@@ -36,9 +36,23 @@ def _stems(pictures: Sequence[Path], folder: Path) -> list[Path]:
     return [folder / name for name in (stems if distinct else names)]
 
 
+def make_folders(stems: Iterable[Path], folder: Path) -> None:
+    try:
+        for parent in {stem.parent for stem in stems}:
+            parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise OutputError(f"cannot make the folder {folder}: {error.strerror}") from error
+
+
 def without_outputs(files: Sequence[Path], named: Sequence[Path]) -> list[Path]:
     """Each file once, without the outputs of an earlier run that a search of folders found."""
-    kinds = {".labels": images.LABELS, ".confidence": images.CONFIDENCE, ".overlay": images.OVERLAY}
+    kinds = {
+        ".labels": images.LABELS,
+        ".confidence": images.CONFIDENCE,
+        ".overlay": images.OVERLAY,
+        ".defects": images.PATCHES,
+        ".scores": images.SCORES,
+    }
 
     def is_output(path: Path) -> bool:
         kind = kinds.get(Path(path.stem).suffix)
@@ -62,7 +76,7 @@ class MapFolder:
 
     def __init__(self, folder: Path, pictures: Sequence[Path], tiff: bool, force: bool) -> None:
         self._folder, self._force, self._suffix = folder, force, ".tif" if tiff else ".png"
-        self._stems = dict(zip(pictures, _stems(pictures, folder), strict=True))
+        self._stems = dict(zip(pictures, output_stems(pictures, folder), strict=True))
 
     def _images(self, picture: Path, overlay: str = ".jpg") -> list[tuple[Path, OutputKind]]:
         stem = self._stems[picture]
@@ -74,11 +88,7 @@ class MapFolder:
 
     def check(self, model: Path) -> None:
         """Make the folders, and fail before the work if a file would be lost."""
-        try:
-            for parent in {stem.parent for stem in self._stems.values()}:
-                parent.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise OutputError(f"cannot make the folder {self._folder}: {error.strerror}") from error
+        make_folders(self._stems.values(), self._folder)
         tables = [(self._folder / "areas.csv", _AREAS), (self._folder / "objects.csv", _OBJECTS)]
         outputs = [output for picture in self._stems for output in self._images(picture)]
         check_outputs([*tables, *outputs], [model, *self._stems], self._force)

@@ -33,6 +33,15 @@ LABELS = OutputKind(
 CONFIDENCE = OutputKind(
     "map of confidence", LOSSLESS, lambda path: has_mark(path, b"covdesc confidence")
 )
+SCORES_MARK = "covdesc anomaly scores"
+SCORES = OutputKind(
+    "map of scores",
+    (".tif", ".tiff", ".npz"),
+    lambda path: has_arrays(path, "scores", "threshold") or has_mark(path, SCORES_MARK.encode()),
+)
+PATCHES = OutputKind(
+    "sheet of defects", (".png",), lambda path: has_mark(path, b"covdesc defect patches")
+)
 OVERLAY = OutputKind(
     "map overlay",
     (*RASTER_FORMATS, ".svg", ".pdf"),
@@ -40,7 +49,7 @@ OVERLAY = OutputKind(
 )
 
 
-def _save(image: Image.Image, path: PathLike, kind: OutputKind, text: str, force: bool) -> None:
+def save(image: Image.Image, path: PathLike, kind: OutputKind, text: str, force: bool) -> None:
     (chunks := PngInfo()).add_text("Description", text)
     options: dict[str, dict[str, Any]] = {
         "PNG": {"pnginfo": chunks, "compress_level": 1},
@@ -60,11 +69,11 @@ def write_labels(found: LabelMap, path: PathLike, force: bool) -> None:
         return
     labels = found.labels if found.values is None else found.values[found.labels]
     text = f"{LABELS_MARK}: {json.dumps(found.classes.tolist())}"
-    _save(Image.fromarray(labels), path, LABELS, text, force)
+    save(Image.fromarray(labels), path, LABELS, text, force)
 
 
 def write_confidence(found: LabelMap, path: PathLike, force: bool) -> None:
-    _save(Image.fromarray(found.levels), path, CONFIDENCE, "covdesc confidence, out of 255", force)
+    save(Image.fromarray(found.levels), path, CONFIDENCE, "covdesc confidence, out of 255", force)
 
 
 def _strips(found: LabelMap) -> list[slice]:
@@ -96,4 +105,4 @@ def write_overlay(found: LabelMap, path: PathLike, force: bool) -> None:
     for rows in _strips(found):
         strip = tinted(found.raster.pixels[rows, :, 0], found.labels[rows], colours)
         image.paste(Image.fromarray(strip), (0, rows.start))
-    _save(image, path, OVERLAY, "covdesc map overlay", force)
+    save(image, path, OVERLAY, "covdesc map overlay", force)

@@ -71,7 +71,7 @@ class Segmentation(Task[Model]):
             or not all(0 <= level < 256 for colour in colours or () for level in colour)
         ):
             raise InputError("its classes are malformed")
-        if not saved.recipe.reader.dense:
+        if "jets" not in saved.recipe.branches:
             raise InputError("its recipe does not label pixels")
         Provenance.from_arrays(saved.arrays["data"])
         return Model(saved.recipe, saved.arrays, summary)

@@ -7,14 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from covdesc._errors import InputError, MediaError
-from covdesc._runtime.pool import imap
-from covdesc._runtime.progress import log, track
+from covdesc._errors import InputError
 from covdesc._types import Ints
-from covdesc._words import counted
 from covdesc.data.annotated import read_annotated
-from covdesc.data.annotations import Annotation, Painting
-from covdesc.data.index import DatasetIndex, index_dataset
+from covdesc.data.index import DatasetIndex, index_dataset, read_paintings
 from covdesc.data.items import Dataset
 from covdesc.data.legend import Legend, resolve_classes
 from covdesc.data.pixel_labels import UNLABELLED, PixelLabels
@@ -44,28 +40,8 @@ class LabelledPictures:
     ) -> Self:
         """Check every picture and annotation. A test set gets the `legend` of training."""
         index = index_dataset(data, reader, options.skip_bad)
-        reader, annotations = (
-            reader if legend else reader.resolve(index.infos),
-            data.annotations or [],
-        )
-
-        def painting(row: int) -> Painting | str:
-            item, shape = index.items[row], index.infos[row].shape
-            annotation: Annotation = annotations[index.positions[row]]
-            try:
-                return annotation.read(shape, lambda: reader.read(item.source))
-            except MediaError as error:
-                return str(item.fault(error))
-
-        outcomes = list(track(imap(painting, range(len(index))), "Reading labels", len(index)))
-        good = {row: found for row, found in enumerate(outcomes) if isinstance(found, Painting)}
-        if faults := sorted(f"\n  {found}" for found in outcomes if isinstance(found, str)):
-            listing = (
-                f"the labels of {counted(len(faults), 'picture')} cannot be used:{''.join(faults)}"
-            )
-            if not (good and options.skip_bad):
-                raise MediaError(listing)
-            log.warning("Skipping bad items, since %s", listing)
+        reader = reader if legend else reader.resolve(index.infos)
+        good = read_paintings(data, index, reader, options.skip_bad)
         legend, labels = resolve_classes(list(good.values()), options.unlabelled, legend)
         found = cls(index[np.array(list(good))], labels, legend)
         if not len(used := np.flatnonzero(found.counts().any(axis=1))):

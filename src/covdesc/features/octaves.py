@@ -1,0 +1,210 @@
+"""Oriented responses, colour and ridges at every octave of a picture, a tile at a time.
+
+Octave k has a node for each 4x4 pixels of the picture halved k times. Its features come from that
+level of the pyramid and the next two.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated, ClassVar, Self, TypeAlias
+
+import numpy as np
+from msgspec.structs import replace
+
+from covdesc._errors import MediaError
+from covdesc._runtime.pool import for_each, spans
+from covdesc._simd.memory import aligned
+from covdesc._stage import setting, stored
+from covdesc._types import Arrays, Floats
+from covdesc._words import counted
+from covdesc.features.base import Features
+from covdesc.features.colour import OPPONENTS, SHADOW
+from covdesc.features.lines import RIDGE_ANGLES, RIDGE_MARGIN, write_ridges
+from covdesc.features.oriented import COUNT, pooled_responses
+from covdesc.io.pictures import LUMA
+from covdesc.io.rasters import Raster
+from covdesc.io.resizing import resize
+
+Window: TypeAlias = tuple[slice, slice]
+
+STRIDE = 4
+"""Pixels between the nodes of octave 0."""
+MAX_CHANNELS = 32
+
+_LEVELS = 3
+RESPONSES = _LEVELS * COUNT
+_MEAN_LEVEL = 0.43
+_COARSEST_SIDE = 90
+"""The last octave is that of a picture of at least this square's area."""
+_TILE_NODES, _MARGIN = 128, 8
+_STRIP_PIXELS = 1 << 19
+_RESPONSE_GAIN, _COLOUR_GAIN, _ROOT_OFFSET = 3.0, 0.15, 0.003
+
+
+class Octaves(Features, frozen=True):
+    """Oriented responses, colour and ridges, from full size down to about 128 pixels."""
+
+    dense: ClassVar[bool] = True
+    one_class: ClassVar[bool] = True
+    takes: ClassVar[str] = "raster"
+
+    finest: Annotated[int, setting("0 is full size; each step halves the resolution", 0, 8)] = 0
+    octaves: Annotated[int, setting("how many sizes are inspected", 1, 10)] | None = None
+
+    def resolve(self, typical_side: float) -> Self:
+        count = int(math.log2(max(typical_side / _COARSEST_SIDE, 2))) + 1 - self.finest
+        return replace(self, octaves=self.octaves or max(1, count))
+
+    @property
+    def numbers(self) -> range:
+        return range(self.finest, self.finest + (self.octaves or 1))
+
+
+@dataclass(frozen=True)
+class Tone:
+    """An affine map that takes each channel of the training pictures to about 0 to 1."""
+
+    black: Floats
+    span: Floats
+
+    @classmethod
+    def of(cls, channels: int, samples: list[Floats]) -> Self:
+        """`samples` are given only for raw values, which have no white level."""
+        low, high = np.zeros(channels, np.float32), np.ones(channels, np.float32)
+        if samples:
+            rows = np.vstack(
+                [
+                    np.broadcast_to(s, (*s.shape[:2], channels)).reshape(-1, channels)
+                    for s in samples
+                ]
+            )
+            low, high = np.quantile(rows, [0.001, 0.999], axis=0).astype(np.float32)
+            # Room below the lowest value keeps a dent from being clipped by the logarithm.
+            low = np.where(
+                low > 0.2 * high, low - (high - low), np.minimum(0, 2 * low - high) * (low < 0)
+            )
+        return cls(low, np.where(high > low, high - low, np.float32(1)))
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        black = stored(arrays, "black", np.float32, None)
+        return cls(black, stored(arrays, "span", np.float32, len(black)))
+
+    def as_arrays(self) -> Arrays:
+        return dict(vars(self))
+
+    def __call__(self, values: Floats, gain: float = 1.0) -> Floats:
+        given, wanted = values.shape[2], len(self.black)
+        if (given, wanted) == (3, 1):
+            values = (values @ LUMA)[..., None]
+        elif (given, wanted) == (1, 3):
+            values = values.repeat(3, axis=2)
+        elif given != wanted:
+            raise MediaError(f"has {counted(given, 'channel')}, but training had {wanted}")
+        if self.black.any() or np.ptp(self.span):
+            return np.asarray((values - self.black) * (np.float32(gain) / self.span))
+        return np.asarray(values * np.float32(gain / self.span[0]))
+
+
+def texture_channels(channels: int) -> int:
+    """How many features come before the ridges, for a picture of so many channels."""
+    return RESPONSES + channels + 2 * _LEVELS * (channels == 3)
+
+
+def intensity_of(values: Floats) -> Floats:
+    count = values.shape[2]
+    if count == 1:
+        return values[..., 0]
+    return np.asarray(values @ (LUMA if count == 3 else np.full(count, 1 / count, np.float32)))
+
+
+def tiles_of(shape: tuple[int, ...]) -> list[Window]:
+    """Tiles of nodes, all of about one size."""
+    rows, columns = (spans(side, -(-side // -(-side // _TILE_NODES))) for side in shape[:2])
+    return list(product(rows, columns))
+
+
+def _grown(window: Window, margin: int, shape: tuple[int, ...]) -> tuple[Window, Window]:
+    """A window with its margin inside the picture, and where the window lies in that."""
+    (top, left), (rows, columns) = (max(0, part.start - margin) for part in window), window
+    outer = (
+        slice(top, min(shape[0], rows.stop + margin)),
+        slice(left, min(shape[1], columns.stop + margin)),
+    )
+    return outer, (
+        slice(rows.start - top, rows.stop - top),
+        slice(columns.start - left, columns.stop - left),
+    )
+
+
+class ImagePyramid:
+    """A picture at a fixed mean exposure, halved again and again. Full size is never copied."""
+
+    def __init__(self, raster: Raster, tone: Tone, last_octave: int) -> None:
+        self.raster, self._tone = raster, tone
+        mean = float(tone(raster.overview()[::3, ::3]).mean())
+        self._gain = _MEAN_LEVEL / max(mean, 1e-4)
+        self._levels = [raster]
+        for level in range(last_octave + _LEVELS - 1):
+            self._levels.append(Raster(self._halved(level)))
+
+    def shape(self, octave: int) -> tuple[int, int]:
+        """The rows and columns of an octave's nodes."""
+        return self._levels[octave + _LEVELS - 1].shape
+
+    def level(self, level: int) -> Floats:
+        """A whole level. Only level 0 is copied."""
+        if level:
+            return self._levels[level].pixels
+        return self._values(0, *(slice(0, side) for side in self.raster.shape))
+
+    def _values(self, level: int, rows: slice, columns: slice) -> Floats:
+        values = self._levels[level].region(rows, columns)
+        return values if level else self._tone(values, self._gain)
+
+    def _halved(self, level: int) -> Floats:
+        height, width = (-(-side // 2) for side in self._levels[level].shape)
+        out = np.empty((height, width, len(self._tone.black)), np.float32)
+
+        def fill(rows: slice) -> None:
+            (outer, _), (inner, _) = _grown((rows, slice(0, width)), 1, out.shape)
+            values = self._values(
+                level, slice(2 * outer.start, 2 * outer.stop), slice(0, 2 * width)
+            )
+            out[rows] = resize(values, outer.stop - outer.start, width)[inner]
+
+        for_each(fill, spans(height, max(8, _STRIP_PIXELS // (4 * width))))
+        return out
+
+    def _responses(
+        self, level: int, stride: int, window: Window, shape: tuple[int, int]
+    ) -> list[Floats]:
+        outer, inner = _grown(window, _MARGIN // stride + 1, shape)
+        pairs = zip(outer, self._levels[level].shape, strict=True)
+        values = self._values(
+            level, *(slice(stride * p.start, min(stride * p.stop, n)) for p, n in pairs)
+        )
+        rgb = values if values.shape[2] == 3 else intensity_of(values)[..., None].repeat(3, axis=2)
+        return [found[inner] for found in pooled_responses(np.ascontiguousarray(rgb), (stride,))[0]]
+
+    def features(self, octave: int, window: Window, rooted: bool = False) -> Floats:
+        """Of shape (rows, columns, features): responses, colour, and then the ridges."""
+        shape, nodes = self.shape(octave), self.level(octave + _LEVELS - 1)
+        own, channels = nodes[window], nodes.shape[2]
+        out = aligned((*own.shape[:2], texture_channels(channels) + RIDGE_ANGLES), np.float32)
+        for k in range(_LEVELS):
+            responses, gradients = self._responses(octave + k, STRIDE >> k, window, shape)
+            responses = np.sqrt(responses + np.float32(_ROOT_OFFSET)) if rooted else responses
+            np.multiply(
+                responses,
+                np.float32(1 if rooted else _RESPONSE_GAIN),
+                out=out[..., k * COUNT :][..., :COUNT],
+            )
+            if channels == 3:
+                out[..., RESPONSES + 3 + 2 * k :][..., :2] = gradients
+        colour = own @ OPPONENTS.T if channels == 3 else own
+        out[..., RESPONSES : RESPONSES + channels] = colour * np.float32(_COLOUR_GAIN)
+        outer, inner = _grown(window, RIDGE_MARGIN, shape)
+        write_ridges(np.log(intensity_of(nodes[outer]).clip(0) + np.float32(SHADOW)), inner, out)
+        return out

@@ -1,0 +1,1 @@
+"""Anomaly detection: finding defects from good pictures alone."""

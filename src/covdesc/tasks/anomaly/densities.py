@@ -1,0 +1,157 @@
+"""Fitting each layer's model of good pictures, once without each fold and once on them all."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from covdesc._runtime.pool import imap
+from covdesc._runtime.progress import track
+from covdesc._types import Floats, Ints
+from covdesc.features.octaves import RESPONSES, Window
+from covdesc.heads.mixture import fit_mixtures, overall_gaussian
+from covdesc.regions.positions import Smoothing, Template, position_sums
+from covdesc.tasks.anomaly.accepted import AcceptedMarks
+from covdesc.tasks.anomaly.normality import Density, LayerModel, map_count, measure
+from covdesc.tasks.anomaly.views import Layer, View
+
+R = TypeVar("R")
+
+_SAMPLE_ROWS = 20_000
+
+
+def _feature_smoothing(layer: Layer, pictures: int) -> Smoothing:
+    """Fewer pictures say less about each position, so their statistics are smoothed more."""
+    prior = 1.0 if layer.octave is None else 0.15
+    return Smoothing(0.7 + 1.8 / pictures, 2 + 2 / pictures, prior + 0.4 / pictures, 1e-6, 0.3)
+
+
+def _map_smoothing(pictures: int) -> Smoothing:
+    return Smoothing(1.3 + 2.7 / pictures**0.75, 2 + 2 / pictures, 0.5 + 1 / pictures, 2e-3, 0)
+
+
+class _Gathered(NamedTuple):
+    """What one picture gives to one layer."""
+
+    sums: Floats
+    rows: Floats
+    places: Floats
+
+
+@dataclass(frozen=True)
+class CrossFit:
+    rows: Sequence[int]
+    """The good pictures."""
+    folds: Ints
+    """Of each of those, numbered from 0."""
+    view: Callable[[int], View]
+    layers: Sequence[Layer]
+    grids: Sequence[tuple[int, int]]
+    components: int
+    seed: int
+
+    @property
+    def held(self) -> int:
+        """The number of folds that can be left out."""
+        return int(self.folds.max() + 1) * bool(self.folds.any())
+
+    def _each_picture(self, work: Callable[[int], R], description: str) -> Iterator[tuple[int, R]]:
+        found = track(imap(work, range(len(self.rows))), description, len(self.rows))
+        return zip(self.folds.tolist(), found, strict=True)
+
+    def _totals(self, widths: Sequence[int]) -> list[Floats]:
+        pairs = zip(self.grids, widths, strict=True)
+        return [np.zeros((max(self.held, 1), *grid, 2 * width + 1)) for grid, width in pairs]
+
+    def _templates(self, sums: Floats, smoothing: Smoothing) -> list[Template]:
+        total = sums.sum(axis=0)
+        return list(
+            imap(
+                lambda fold: Template.fit(total - sums[fold] * (fold >= 0), smoothing),
+                [*range(self.held), -1],
+            )
+        )
+
+    def _gather(self, k: int) -> list[_Gathered]:
+        view, wanted = self.view(self.rows[k]), _SAMPLE_ROWS / len(self.rows)
+
+        def of_layer(layer: Layer, grid: tuple[int, int]) -> _Gathered:
+            def of_tile(window: Window) -> _Gathered:
+                rows, places = (
+                    view.features(layer, window).reshape(-1, layer.width),
+                    view.places(layer, window, grid),
+                )
+                rng = np.random.default_rng([self.seed, k, window[0].start, window[1].start])
+                chosen = rng.permutation(len(rows))[
+                    : math.ceil(wanted * len(rows) / math.prod(view.shape(layer)))
+                ]
+                return _Gathered(position_sums(rows, places, grid), rows[chosen], places[chosen])
+
+            tiles = imap(of_tile, view.tiles(layer))
+            sums, rows, places = next(tiles)
+            for tile in tiles:
+                sums, rows, places = (
+                    sums + tile.sums,
+                    np.vstack([rows, tile.rows]),
+                    np.vstack([places, tile.places]),
+                )
+            return _Gathered(sums, rows, places)
+
+        return list(map(of_layer, self.layers, self.grids))
+
+    def _densities(
+        self, layer: Layer, sums: Floats, samples: list[tuple[Floats, Floats]]
+    ) -> list[Density]:
+        """The mixture learns from rows that the template had not seen, as new ones will be."""
+        templates = self._templates(sums, _feature_smoothing(layer, len(self.rows)))
+        parts = [
+            templates[fold].standardised(*sample)[:, : layer.dim]
+            for fold, sample in zip(self.folds, samples, strict=True)
+        ]
+        rows, folds = np.vstack(parts), self.folds.repeat([len(part) for part in parts])
+        mixtures = fit_mixtures(rows, folds, self.held, self.components, self.seed)
+        covariances = [overall_gaussian(rows[folds != fold])[1] for fold in (*range(self.held), -1)]
+        return list(map(Density, templates, mixtures, covariances))
+
+    def fit(self) -> tuple[list[list[LayerModel]], Floats]:
+        """The layers' models without each fold and then with all; each picture's mean responses."""
+        sums, responses = self._totals([layer.width for layer in self.layers]), []
+        samples = [list[tuple[Floats, Floats]]() for _ in self.layers]
+        for fold, found in self._each_picture(self._gather, "Learning good pictures"):
+            totals = found[0].sums.sum(axis=(0, 1), dtype=float)
+            responses.append(totals[:RESPONSES] / totals[-1])
+            for k, own in enumerate(found):
+                sums[k][fold] += own.sums
+                samples[k].append((own.rows, own.places))
+        densities = list(map(self._densities, self.layers, sums, samples))
+
+        def map_sums(k: int) -> list[Floats]:
+            view, fold = self.view(self.rows[k]), self.folds[k]
+
+            def of_layer(layer: Layer, density: Density) -> Floats:
+                tiles = imap(
+                    lambda window: measure(density, view, layer, window), view.tiles(layer)
+                )
+                return np.asarray(
+                    sum(position_sums(t.maps, t.places, density.template.grid) for t in tiles)
+                )
+
+            return list(map(of_layer, self.layers, (own[fold] for own in densities)))
+
+        sums = self._totals(list(map(map_count, self.layers)))
+        for fold, maps in self._each_picture(map_sums, "Learning their maps"):
+            for total, part in zip(sums, maps, strict=True):
+                total[fold] += part
+        levels = [self._templates(total, _map_smoothing(len(self.rows))) for total in sums]
+        models = [
+            [
+                LayerModel(
+                    layer, own[fold], level[fold], AcceptedMarks.none(layer.width, map_count(layer))
+                )
+                for layer, own, level in zip(self.layers, densities, levels, strict=True)
+            ]
+            for fold in range(self.held + 1)
+        ]
+        return models, np.array(responses)

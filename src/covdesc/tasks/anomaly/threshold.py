@@ -1,0 +1,102 @@
+"""The pass threshold, from the scores that good pictures got while they were held out."""
+
+import math
+
+import numpy as np
+from msgspec import Struct
+
+from covdesc._errors import InputError
+from covdesc._types import Array, Floats, Ints
+from covdesc._words import counted, percent
+from covdesc.evaluation.tradeoff import conformal_limit
+
+DEFAULT_RATE = 0.05
+
+_USUAL_TAIL, _TAIL_PRIOR, _LEAST_TAIL = 0.8, 4, 0.25
+"""The scale of the scores' exponential tail: a prior, its weight in pictures, and a floor."""
+_IN_SAMPLE_MARGIN = 2.0
+"""Added to the score of a lone picture, which cannot be held out."""
+_SUSPECT_ODDS, _MAX_SUSPECTS, _LEAST_PICTURES = 1e-3, 0.15, 7
+
+
+def checked_rate(rate: float | None) -> float:
+    if rate is not None and not (isinstance(rate, int | float) and 0 < rate < 1):
+        raise InputError(
+            f"the false-reject rate is a share between 0 and 1, such as 0.01, not {rate!r}"
+        )
+    return DEFAULT_RATE if rate is None else float(rate)
+
+
+def tail_scale(scores: Floats) -> float:
+    """The scale of a Gumbel distribution, from quantiles that a few defects do not move."""
+    low, high = np.quantile(scores, [0.25, 0.8])
+    own, weight = (high - low) / 1.83, len(scores) - 1
+    return max(
+        _LEAST_TAIL, float(own * weight + _USUAL_TAIL * _TAIL_PRIOR) / (weight + _TAIL_PRIOR)
+    )
+
+
+def suspects(scores: Floats, novelty: Floats) -> Array:
+    """Which supposedly good pictures lie far beyond the tail of the others."""
+    limit = np.median(scores) + tail_scale(scores) * math.log(len(scores) / _SUSPECT_ODDS)
+    found = (scores > limit) | (novelty > 1)
+    most = int(_MAX_SUSPECTS * len(scores)) * (len(scores) >= _LEAST_PICTURES)
+    found[np.lexsort((-scores, novelty <= 1))[most:]] = False
+    return np.asarray(found)
+
+
+class Rule(Struct, frozen=True):
+    """A picture passes if its score is at most `threshold`."""
+
+    threshold: float
+    false_reject_rate: float
+    """The share of good pictures that may fail."""
+    specimens: int
+    """The good specimens that were held out to set it."""
+    typical: float
+    """Their median score."""
+    tail: float
+    """The score by which a good picture becomes e times as rare."""
+    largest: int
+    """The pixels of the largest good picture."""
+
+    @classmethod
+    def fit(cls, scores: Floats, groups: Ints, rate: float, largest: int) -> "Rule":
+        """Conformal if there are enough specimens. Otherwise the scores' tail is extrapolated."""
+        count, tail = len(scores), tail_scale(scores)
+        limit = conformal_limit(scores, groups, rate)
+        if limit is None:
+            limit = conformal_limit(scores, np.arange(count), rate)
+        if limit is None:
+            limit = (
+                scores.max()
+                - tail * math.log(rate * (count + 1))
+                + _IN_SAMPLE_MARGIN * (count == 1)
+            )
+        specimens = len(np.unique(groups)) * (count > 1)
+        return cls(float(limit), rate, specimens, float(np.median(scores)), tail, largest)
+
+    @property
+    def needed(self) -> int:
+        """The fewest specimens that can vouch for the rate."""
+        return math.ceil(1 / self.false_reject_rate - 1 - 1e-9)
+
+    @property
+    def caution(self) -> str | None:
+        if self.specimens >= self.needed:
+            return None
+        return (
+            f"{counted(max(self.specimens, 1), 'good specimen')} cannot vouch for a false-reject "
+            f"rate of {percent(self.false_reject_rate)}, which takes {self.needed:,}. The "
+            "threshold is an estimate, and more good parts may fail"
+        )
+
+    @property
+    def heat_range(self) -> tuple[float, float]:
+        """The scores at which a heat map starts to warm, and at which it is hottest."""
+        width = max(self.threshold - self.typical, 1.5)
+        return self.threshold - width, self.threshold + 1.5 * width
+
+    def size_allowance(self, pixels: int) -> float:
+        """A picture larger than any in training has that many more chances of a false alarm."""
+        return self.tail * math.log(max(1, pixels / self.largest))
