@@ -8,7 +8,7 @@ from importlib import import_module
 
 SUITES = [
     *("networks", "images", "geometry", "materials", "objects", "detection", "video"),
-    *("segmentation", "matrices", "library", "commands", "first_run", "kernels"),
+    *("segmentation", "anomalies", "matrices", "library", "commands", "first_run", "kernels"),
 ]
 AVX2 = {
     "NUMBA_CPU_NAME": "haswell",

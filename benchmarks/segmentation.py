@@ -1,10 +1,8 @@
 """Segmentation beside the random forest of ilastik and Weka, and its memory on large pictures."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,7 +14,7 @@ from scipy import ndimage
 from skimage import data
 
 import covdesc
-from benchmarks.timing import Row, alternating
+from benchmarks.timing import Row, alternating, command_row
 from covdesc.extraction.dense import DenseExtractor, Grid
 from covdesc.features.base import LazyRows
 from experiments.forest import Forest, filter_bank, simulated_strokes
@@ -96,17 +94,6 @@ def _one_more_stroke():
     yield Row("Train on a mask of 1111x1003", "Forest", *alternating(*jobs, rounds=3), 2)
 
 
-def _command(work, *words):
-    started = time.perf_counter()
-    line = [sys.executable, "-m", "covdesc", *map(str, words), "--quiet"]
-    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
-    assert not process.returncode
-    return Row(
-        work, "", time.perf_counter() - started, None, note=f"{usage.ru_maxrss / 1e6:.2f} GB"
-    )
-
-
 def write_scene(path, height, width):
     Image.fromarray(_scene((int(height), int(width)), colour=True)[0]).save(path, quality=90)
 
@@ -120,13 +107,13 @@ def _commands(folder):
     training = "train", folder / "a.png", "--strokes", folder / "s.png", "-o", folder / "m"
     mapping = "map", folder / "m", folder / "a.png", "-o", folder / "maps"
     for words in training, mapping:
-        _command("", *words)
-        yield _command(f"`covdesc {words[0]}`, a megapixel in colour", *words)
+        command_row("", *words)
+        yield command_row(f"`covdesc {words[0]}`, a megapixel in colour", *words)
     for name, shape in _LARGE.items():
         # A child inherits its parent's peak memory, so another process makes the picture.
         code = "import sys, benchmarks.segmentation as s; s.write_scene(*sys.argv[1:])"
         subprocess.run([sys.executable, "-c", code, folder / "a.jpg", *map(str, shape)], check=True)
-        yield _command(
+        yield command_row(
             f"`covdesc map`, {name} in colour", *mapping[:2], folder / "a.jpg", *mapping[3:]
         )
 

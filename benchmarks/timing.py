@@ -1,6 +1,8 @@
 """Timing two ways of doing one job side by side."""
 
 import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -79,6 +81,18 @@ class Row:
             if self.target:
                 cells[5] = f"{self.target:.3g}x" + " missed" * (ratio < self.target)
         return f"| {' | '.join(cells)} |"
+
+
+def command_row(work, *words):
+    """The time and peak memory of one run of the command line."""
+    started = time.perf_counter()
+    line = [sys.executable, "-m", "covdesc", *map(str, words), "--quiet"]
+    process = subprocess.Popen(line, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert not process.returncode
+    return Row(
+        work, "", time.perf_counter() - started, None, note=f"{usage.ru_maxrss / 1e6:.2f} GB"
+    )
 
 
 def compare(work, ours, peers, agree=None, budget=0.7):

@@ -17,10 +17,7 @@ from anomalib.models import Padim, Patchcore
 
 from experiments.anomaly_sets import COUNTS, SETS
 
-PEERS = {
-    "padim": lambda: Padim(backbone="resnet18"),
-    "patchcore": lambda: Patchcore(backbone="resnet50"),
-}
+PEERS = {"padim": (Padim, "resnet18"), "patchcore": (Patchcore, "resnet50")}
 
 
 def batch_of(peer, pictures):
@@ -29,9 +26,10 @@ def batch_of(peer, pictures):
 
 
 @torch.no_grad()
-def trained(name, pictures):
+def trained(name, pictures, side=256):
     torch.manual_seed(0)
-    peer = PEERS[name]()
+    kind, backbone = PEERS[name]
+    peer = kind(backbone=backbone, pre_processor=kind.configure_pre_processor((side, side)))
     peer.model.train()
     for first in range(0, len(pictures), 8):
         peer.model(batch_of(peer, pictures[first : first + 8]))

@@ -19,14 +19,16 @@ _BAND_SIGMAS, _ROOT_OFFSET = (1.0, 2.5), 1e-4
 
 @kernel
 def _mix(picture: Floats, top: int, mixtures: Floats, out: Floats) -> None:
-    height, width, _ = picture.shape
+    height, width, channels = picture.shape
     margin = (out.shape[2] - width) // 2
     for k in range(len(out)):
         red, green, blue = mixtures[k, 0], mixtures[k, 1], mixtures[k, 2]
         for r in range(out.shape[1]):
             source = pointer(picture[min(max(top + r, 0), height - 1)], 1)
             target = pointer(out[k, r], 1) + margin
-            for x in range(width):
+            for x in range(width if channels == 1 else 0):
+                target[x] = (red + green + blue) * source[x]
+            for x in range(0 if channels == 1 else width):
                 target[x] = (
                     red * source[3 * x] + green * source[3 * x + 1] + blue * source[3 * x + 2]
                 )
@@ -35,7 +37,7 @@ def _mix(picture: Floats, top: int, mixtures: Floats, out: Floats) -> None:
 
 
 def planes(picture: Floats, mixtures: Floats, rows: slice, margin: int) -> Floats:
-    """A plane for each mixture of R, G and B: some rows, and a margin that repeats the edge.
+    """A plane for each mixture of RGB, or of grey: some rows, and a margin that repeats the edge.
 
     The memory just after the planes may be read too, so that kernels need no ragged last step.
     """

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 import numpy as np
 
@@ -79,11 +80,23 @@ def gaussian(sigma: float) -> Floats:
     return np.asarray(taps / taps.sum(), np.float32)
 
 
+@lru_cache(maxsize=256)
+def _padding_index(length: int, margin: int, mode: Literal["symmetric", "reflect"]) -> Ints:
+    return np.pad(np.arange(length), margin, mode)
+
+
+def mirrored(
+    values: Floats, margin: int, mode: Literal["symmetric", "reflect"] = "symmetric"
+) -> Floats:
+    """`np.pad` over the first two axes, without its overhead on small arrays."""
+    down, across = (_padding_index(length, margin, mode) for length in values.shape[:2])
+    return values.take(down, 0).take(across, 1)
+
+
 def blurred(values: Floats, sigma: float) -> Floats:
     """A Gaussian blur over the first two axes, as if the array were mirrored beyond its edges."""
     taps = gaussian(sigma)
-    margins = [(len(taps) // 2,) * 2] * 2 + [(0, 0)] * (values.ndim - 2)
-    return correlate(correlate(np.pad(values, margins, "symmetric"), taps, 0), taps, 1)
+    return correlate(correlate(mirrored(values, len(taps) // 2), taps, 0), taps, 1)
 
 
 def differences(padded: Floats) -> tuple[Floats, Floats, Floats, Floats]:

@@ -14,9 +14,11 @@ from msgspec.structs import replace
 
 from covdesc._errors import MediaError
 from covdesc._runtime.pool import for_each, spans
+from covdesc._simd.compiler import kernel
 from covdesc._simd.memory import aligned
+from covdesc._simd.pointers import pointer
 from covdesc._stage import setting, stored
-from covdesc._types import Arrays, Floats
+from covdesc._types import Arrays, Floats, Ints
 from covdesc._words import counted
 from covdesc.features.base import Features
 from covdesc.features.colour import OPPONENTS, SHADOW
@@ -34,7 +36,7 @@ MAX_CHANNELS = 32
 
 _LEVELS = 3
 RESPONSES = _LEVELS * COUNT
-_MEAN_LEVEL = 0.43
+_MEAN_LEVEL, _EXPOSURE_PIXELS = 0.43, 1 << 14
 _COARSEST_SIDE = 90
 """The last octave is that of a picture of at least this square's area."""
 _TILE_NODES, _MARGIN = 128, 8
@@ -138,34 +140,123 @@ def _grown(window: Window, margin: int, shape: tuple[int, ...]) -> tuple[Window,
     )
 
 
-class ImagePyramid:
-    """A picture at a fixed mean exposure, halved again and again. Full size is never copied."""
+@kernel
+def _write_responses(
+    responses: Floats,
+    gradients: Floats,
+    top: int,
+    left: int,
+    rooted: bool,
+    first: int,
+    gradient_at: int,
+    out: Floats,
+) -> None:
+    """Copy a window of responses to the channels from `first`, and perhaps the colour gradients."""
+    for y in range(out.shape[0]):
+        source, pairs = (
+            pointer(responses[top + y, left], COUNT),
+            pointer(gradients[top + y, left], 2),
+        )
+        for x in range(out.shape[1]):
+            to = pointer(out[y, x], 1)
+            value = math.sqrt(source[x] + _ROOT_OFFSET) if rooted else source[x] * _RESPONSE_GAIN
+            pointer(to + first, COUNT)[0] = value
+            if gradient_at >= 0:
+                pointer(to + gradient_at, 2)[0] = pairs[x]
 
-    def __init__(self, raster: Raster, tone: Tone, last_octave: int) -> None:
-        self.raster, self._tone = raster, tone
-        mean = float(tone(raster.overview()[::3, ::3]).mean())
-        self._gain = _MEAN_LEVEL / max(mean, 1e-4)
-        self._levels = [raster]
+
+@dataclass(frozen=True, eq=False)
+class Exposed:
+    """A picture at a fixed mean exposure, and perhaps moved back to where a reference lies."""
+
+    raster: Raster
+    tone: Tone
+    gain: float
+    shift: tuple[int, int] = (0, 0)
+    backdrop: Floats | None = None
+    """The reference at any size. It fills what the shift brings in from beyond the picture."""
+
+    @classmethod
+    def of(cls, raster: Raster, tone: Tone) -> Self:
+        step = 1 + math.isqrt(math.prod(raster.shape) // _EXPOSURE_PIXELS) | 1
+        mean = float(tone(raster.levels.to_floats(raster.pixels[::step, ::step])).mean())
+        return cls(raster, tone, _MEAN_LEVEL / max(mean, 1e-4))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.raster.shape
+
+    def toned(self, values: Floats) -> Floats:
+        return self.tone(values, self.gain)
+
+    def _backdrop_at(self, ys: Ints, xs: Ints) -> Floats:
+        """Its bilinear interpolation on a grid of pixels."""
+        assert self.backdrop is not None
+        values = self.backdrop
+        for axis, pixels in sorted(enumerate((ys, xs)), key=lambda pair: len(pair[1])):
+            count = values.shape[axis]
+            at = ((pixels + 0.5) * count / self.shape[axis] - 0.5).clip(0, count - 1)
+            share = np.expand_dims(at % 1, (1 - axis, 2)).astype(np.float32)
+            before, after = (values.take(f(at).astype(int), axis) for f in (np.floor, np.ceil))
+            values = before + share * (after - before)
+        return values
+
+    def region(self, rows: slice, columns: slice) -> Floats:
+        moved = [
+            slice(p.start + by, p.stop + by)
+            for p, by in zip((rows, columns), self.shift, strict=True)
+        ]
+        values = self.toned(self.raster.region(*moved))
+        if any(self.shift):
+            ys, xs = (np.arange(part.start, part.stop) for part in (rows, columns))
+            down, across = (
+                (at + by < 0) | (at + by >= side)
+                for at, by, side in zip((ys, xs), self.shift, self.shape, strict=True)
+            )
+            values[down], values[:, across] = (
+                self._backdrop_at(ys[down], xs),
+                self._backdrop_at(ys, xs[across]),
+            )
+        return values
+
+
+class ImagePyramid:
+    """A picture, halved again and again. Full size is never copied."""
+
+    def __init__(self, picture: Exposed, last_octave: int) -> None:
+        self.picture, self.raster = picture, picture.raster
+        self._reduced = list[Floats]()
         for level in range(last_octave + _LEVELS - 1):
-            self._levels.append(Raster(self._halved(level)))
+            self._reduced.append(self._halved(level))
+
+    def _shape(self, level: int) -> tuple[int, int]:
+        height, width = self.picture.shape
+        return -(-height >> level), -(-width >> level)
 
     def shape(self, octave: int) -> tuple[int, int]:
         """The rows and columns of an octave's nodes."""
-        return self._levels[octave + _LEVELS - 1].shape
+        return self._shape(octave + _LEVELS - 1)
 
     def level(self, level: int) -> Floats:
         """A whole level. Only level 0 is copied."""
         if level:
-            return self._levels[level].pixels
-        return self._values(0, *(slice(0, side) for side in self.raster.shape))
+            return self._reduced[level - 1]
+        return self.picture.region(slice(0, self.picture.shape[0]), slice(0, self.picture.shape[1]))
 
     def _values(self, level: int, rows: slice, columns: slice) -> Floats:
-        values = self._levels[level].region(rows, columns)
-        return values if level else self._tone(values, self._gain)
+        """The slices may reach one sample beyond an odd side."""
+        if not level:
+            return self.picture.region(rows, columns)
+        values = self._reduced[level - 1][rows, columns]
+        lacking = [
+            (0, part.stop - part.start - n)
+            for part, n in zip((rows, columns), values.shape, strict=False)
+        ]
+        return np.pad(values, [*lacking, (0, 0)], "edge") if np.any(lacking) else values
 
     def _halved(self, level: int) -> Floats:
-        height, width = (-(-side // 2) for side in self._levels[level].shape)
-        out = np.empty((height, width, len(self._tone.black)), np.float32)
+        height, width = self._shape(level + 1)
+        out = np.empty((height, width, len(self.picture.tone.black)), np.float32)
 
         def fill(rows: slice) -> None:
             (outer, _), (inner, _) = _grown((rows, slice(0, width)), 1, out.shape)
@@ -179,14 +270,16 @@ class ImagePyramid:
 
     def _responses(
         self, level: int, stride: int, window: Window, shape: tuple[int, int]
-    ) -> list[Floats]:
+    ) -> tuple[Floats, Floats, tuple[int, int]]:
+        """Of a window and its margin, and where the window starts in them."""
         outer, inner = _grown(window, _MARGIN // stride + 1, shape)
-        pairs = zip(outer, self._levels[level].shape, strict=True)
+        pairs = zip(outer, self._shape(level), strict=True)
         values = self._values(
             level, *(slice(stride * p.start, min(stride * p.stop, n)) for p, n in pairs)
         )
-        rgb = values if values.shape[2] == 3 else intensity_of(values)[..., None].repeat(3, axis=2)
-        return [found[inner] for found in pooled_responses(np.ascontiguousarray(rgb), (stride,))[0]]
+        rgb = values if values.shape[2] == 3 else intensity_of(values)[..., None]
+        ((responses, gradients),) = pooled_responses(np.ascontiguousarray(rgb), (stride,))
+        return responses, gradients, (inner[0].start, inner[1].start)
 
     def features(self, octave: int, window: Window, rooted: bool = False) -> Floats:
         """Of shape (rows, columns, features): responses, colour, and then the ridges."""
@@ -194,15 +287,9 @@ class ImagePyramid:
         own, channels = nodes[window], nodes.shape[2]
         out = aligned((*own.shape[:2], texture_channels(channels) + RIDGE_ANGLES), np.float32)
         for k in range(_LEVELS):
-            responses, gradients = self._responses(octave + k, STRIDE >> k, window, shape)
-            responses = np.sqrt(responses + np.float32(_ROOT_OFFSET)) if rooted else responses
-            np.multiply(
-                responses,
-                np.float32(1 if rooted else _RESPONSE_GAIN),
-                out=out[..., k * COUNT :][..., :COUNT],
-            )
-            if channels == 3:
-                out[..., RESPONSES + 3 + 2 * k :][..., :2] = gradients
+            responses, gradients, corner = self._responses(octave + k, STRIDE >> k, window, shape)
+            gradient_at = RESPONSES + 3 + 2 * k if channels == 3 else -1
+            _write_responses(responses, gradients, *corner, rooted, k * COUNT, gradient_at, out)
         colour = own @ OPPONENTS.T if channels == 3 else own
         out[..., RESPONSES : RESPONSES + channels] = colour * np.float32(_COLOUR_GAIN)
         outer, inner = _grown(window, RIDGE_MARGIN, shape)

@@ -147,8 +147,8 @@ def fit_mixtures(
     scatters = np.array(
         [
             [_scatter(rows[(owners == k) & (folds == fold)]) for k in np.unique(owners)]
-            for fold in range(max(count, 1))
+            for fold in range(count)
         ]
     )
     total = scatters.sum(axis=0)
-    return [Mixture.of(*_gaussians(kept)) for kept in (*(total - scatters[:count]), total)]
+    return [Mixture.of(*_gaussians(kept)) for kept in (*(total - scatters), total)]

@@ -5,21 +5,23 @@ is stretched, so that pictures of any size share the grid and border effects sta
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
 
 from covdesc._errors import InputError
-from covdesc._simd.compiler import kernel
+from covdesc._simd.compiler import helper, kernel
+from covdesc._simd.lanes import FLOATS, Lanes
 from covdesc._simd.memory import aligned
-from covdesc._simd.pointers import pointer
+from covdesc._simd.pointers import Pointer, load_first, pointer, store_first
 from covdesc._stage import setting, stored
 from covdesc._types import Arrays, Floats
 from covdesc.features.filters import blurred
 from covdesc.regions.grids import Regions
 
-_BORDER, _FIXED_BORDER = 4, 2
-"""Nodes that are not stretched, and those that do not move with the part."""
+_BORDER = 4
+"""Nodes that are not stretched."""
 _NODES_PER_SAMPLE = 4
 """Neighbouring nodes overlap, so about this many make one independent sample."""
 
@@ -36,12 +38,10 @@ class Positions(Regions, frozen=True):
         return min(nodes[0], self.cells), min(nodes[1], self.cells)
 
 
-def cell_coordinates(nodes: int, cells: int, shift: float = 0.0) -> Floats:
-    """Along one axis, where each node lies on the grid, if the part has moved by `shift` nodes."""
-    at, border = np.arange(nodes, dtype=float), min(_BORDER, (min(nodes, cells) - 1) // 3)
-    if shift and nodes > 2 * _FIXED_BORDER:
-        inner = at[_FIXED_BORDER:-_FIXED_BORDER]
-        inner[:] = (inner - shift).clip(inner[0], inner[-1])
+@lru_cache(maxsize=256)
+def cell_coordinates(nodes: int, cells: int) -> Floats:
+    """Along one axis, where each node lies on the grid."""
+    at, border = np.arange(nodes), min(_BORDER, (min(nodes, cells) - 1) // 3)
     before, after = ([0, border, count - 1 - border, count - 1] for count in (nodes, cells))
     return np.asarray(np.interp(at, before, after), np.float32)
 
@@ -77,6 +77,16 @@ def position_sums(rows: Floats, places: Floats, grid: tuple[int, ...]) -> Floats
     return sums
 
 
+@helper
+def _interpolated(
+    corners: tuple[Pointer, ...], weights: tuple[np.float32, ...], at: int, count: int
+) -> Lanes:
+    total = load_first(pointer(corners[0] + at, FLOATS), count) * weights[0]
+    for k in range(1, 4):
+        total += load_first(pointer(corners[k] + at, FLOATS), count) * weights[k]
+    return total
+
+
 @kernel
 def _standardise(rows: Floats, places: Floats, table: Floats, out: Floats) -> None:
     (height, width, _), dim, one = table.shape, rows.shape[1], np.float32(1)
@@ -86,12 +96,13 @@ def _standardise(rows: Floats, places: Floats, table: Floats, out: Floats) -> No
         below, right = min(y + 1, height - 1), min(x + 1, width - 1)
         a, b = pointer(table[y, x], 1), pointer(table[y, right], 1)
         c, d = pointer(table[below, x], 1), pointer(table[below, right], 1)
-        p, q, r, s = (one - v) * (one - u), (one - v) * u, v * (one - u), v * u
-        row, to = pointer(rows[n], 1), pointer(out[n], 1)
-        for k in range(dim):
-            j = dim + k
-            mean = p * a[k] + q * b[k] + r * c[k] + s * d[k]
-            to[k] = (row[k] - mean) * (p * a[j] + q * b[j] + r * c[j] + s * d[j])
+        weights = (one - v) * (one - u), (one - v) * u, v * (one - u), v * u
+        row, to = pointer(rows[n], FLOATS), pointer(out[n], FLOATS)
+        for k in range(0, dim, FLOATS):
+            mean = _interpolated((a, b, c, d), weights, k, dim - k)
+            scale = _interpolated((a, b, c, d), weights, dim + k, dim - k)
+            value = (load_first(row + k // FLOATS, dim - k) - mean) * scale
+            store_first(to + k // FLOATS, dim - k, value)
 
 
 @dataclass(frozen=True)

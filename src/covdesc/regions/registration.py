@@ -1,5 +1,6 @@
 """How far a part has moved, by normalised cross-correlation with a reference picture."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,15 +8,30 @@ import numpy as np
 
 from covdesc._types import Array, Floats
 from covdesc.features.filters import blurred
+from covdesc.features.octaves import Exposed, intensity_of
+from covdesc.io.resizing import resize
 
+_SIDE = 256
 _MAX_SHIFT = 0.06
 """As a share of a side. A part that has moved further is misplaced, and should fail."""
-_LEAST_CORRELATION = 0.6
+_LEAST_CORRELATION, _RIVAL = 0.6, 0.8
+"""A periodic surface matches at many shifts, so distant peaks must be below this share."""
 
 
-def _spectrum(plane: Floats) -> Array:
-    detail = blurred(plane, 0.7) - blurred(plane, 3)
-    return np.fft.rfft2(detail / (np.linalg.norm(detail) + np.float32(1e-9)))
+def reduced(picture: Exposed) -> Floats:
+    """A picture at the size at which it is registered."""
+    raster = picture.raster
+    factor = math.ceil(max(raster.shape) / _SIDE)
+    height, width = (max(1, side // factor) for side in raster.shape)
+    return picture.toned(raster.levels.to_floats(resize(raster.pixels, height, width)))
+
+
+def _spectrum(values: Floats) -> Array:
+    from scipy import fft
+
+    plane = intensity_of(values)
+    detail = blurred(plane, 1) - blurred(plane, 4)
+    return np.asarray(fft.rfft2(detail / (np.linalg.norm(detail) + np.float32(1e-9))))
 
 
 def _vertex(before: float, peak: float, after: float) -> float:
@@ -25,28 +41,32 @@ def _vertex(before: float, peak: float, after: float) -> float:
 
 @dataclass(frozen=True)
 class Reference:
-    plane: Floats
+    values: Floats
+    """A good picture, `reduced`."""
 
     @cached_property
     def _conjugate(self) -> Array:
-        return _spectrum(self.plane).conj()
+        return _spectrum(self.values).conj()
 
-    def shift(self, plane: Floats) -> tuple[float, float] | None:
+    def shift(self, values: Floats) -> tuple[float, float] | None:
         """Down and across, in samples; None unless this is the same view, slightly moved."""
-        if plane.shape != self.plane.shape:
+        from scipy import fft
+
+        if values.shape != self.values.shape:
             return None
-        correlations = np.fft.irfft2(_spectrum(plane) * self._conjugate, plane.shape, (0, 1))
-        lags = [
-            np.arange(-reach, reach + 1) for reach in (2 + int(_MAX_SHIFT * n) for n in plane.shape)
-        ]
-        near = correlations.take(lags[0], 0, mode="wrap").take(lags[1], 1, mode="wrap")
-        y, x = (
-            int(k) + 1
-            for k in np.unravel_index(near[1:-1, 1:-1].argmax(), np.subtract(near.shape, 2))
-        )
-        if near[y, x] < _LEAST_CORRELATION:
+        correlations = fft.irfft2(_spectrum(values) * self._conjugate, values.shape[:2])
+        peak = np.array(np.unravel_index(correlations.argmax(), correlations.shape))
+        sides = np.array(correlations.shape)
+        lags, reach = (peak + sides // 2) % sides - sides // 2, 1 + (_MAX_SHIFT * sides).astype(int)
+        centred = np.roll(correlations, reach - peak, (0, 1))
+        near, (y, x) = centred[: 2 * reach[0] + 1, : 2 * reach[1] + 1].copy(), reach
+        centred[: len(near), : near.shape[1]] = 0
+        if (
+            near[y, x] < max(_LEAST_CORRELATION, centred.max() / _RIVAL)
+            or (abs(lags) > reach).any()
+        ):
             return None
         return (
-            float(lags[0][y] + _vertex(*near[y - 1 : y + 2, x])),
-            float(lags[1][x] + _vertex(*near[y, x - 1 : x + 2])),
+            float(lags[0] + _vertex(*near[y - 1 : y + 2, x])),
+            float(lags[1] + _vertex(*near[y, x - 1 : x + 2])),
         )

@@ -1,62 +1,77 @@
-"""Marks that the user has accepted: the features of the spots that made good pictures fail.
+"""Marks that the user has accepted, having seen them make good pictures fail.
 
-They can only lower a score, so the threshold's false-reject rate still holds.
+A region is excused if it looks like such a mark, and is not much stronger or larger. That can only
+lower a score, so the threshold's false-reject rate still holds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from covdesc._stage import stored
-from covdesc._types import Arrays, Floats
+from covdesc._types import Array, Arrays, Floats
+from covdesc.tasks.anomaly.hot_regions import HotRegion
+from covdesc.tasks.anomaly.normality import LayerModel
+from covdesc.tasks.anomaly.views import View
 
-MAX_MARKS = 20_000
-"""For each layer."""
-_MAX_NODES = 4096
-"""A tile with more nodes that stand out is not excused, and is not compared."""
-_NODES_AT_ONCE = 256
-_GAIN = 3.0
-"""Standard deviations of a map for each factor e in the squared distance."""
+_LEAST_COSINE = 0.6
+_LENGTH_SLACK = 1.3
+_SCORE_SLACK, _AREA_SLACK, _SPARE_NODES = 1.2, 2.0, 8
+
+
+def _mean_features(model: LayerModel, view: View, regions: Sequence[HotRegion]) -> Floats:
+    """For each region, the whitened mean of a layer's features over its core."""
+    cores, dim = [region.core for region in regions], model.layer.dim
+    rows = view.gather(model.layer, np.hstack(cores), lambda window: model.tile(view, window).rows)
+    means = np.array(
+        [own.mean(axis=0) for own in np.split(rows, np.cumsum([c.shape[1] for c in cores])[:-1])]
+    )
+    factor = np.linalg.cholesky(model.density.covariance)
+    means[:, :dim] = np.linalg.solve(factor, means[:, :dim].T).T
+    return means
 
 
 @dataclass(frozen=True)
-class AcceptedMarks:
-    rows: Floats
-    """Standardised features."""
-    excess: Floats
-    """How far each of the node's maps was above its limit."""
+class Marks:
+    descriptors: Floats
+    peaks: Floats
+    areas: Floats
 
     @classmethod
-    def none(cls, width: int, maps: int) -> Self:
-        return cls(np.zeros((0, width), np.float32), np.zeros((0, maps), np.float32))
+    def of(cls, models: Sequence[LayerModel], view: View, regions: Sequence[HotRegion]) -> Self:
+        rows = np.hstack([_mean_features(model, view, regions) for model in models])
+        peaks, areas = np.array([(one.peak, one.area) for one in regions], np.float32).T
+        return cls(rows, peaks, areas)
 
     @classmethod
-    def of(cls, rows: Floats, excess: Floats, most: int) -> Self:
-        order = np.argsort(-excess.max(axis=1), kind="stable")[:most]
-        order = order[excess[order].max(axis=1) > 0]
-        return cls(rows[order], excess[order].clip(0))
-
-    @classmethod
-    def from_arrays(cls, arrays: Arrays, prefix: str, width: int, maps: int) -> Self:
-        rows = stored(arrays, f"{prefix}rows", np.float32, None, width)
-        return cls(rows, stored(arrays, f"{prefix}excess", np.float32, len(rows), maps))
-
-    def as_arrays(self, prefix: str) -> Arrays:
-        return {prefix + name: array for name, array in vars(self).items()}
-
-    def __add__(self, other: Self) -> Self:
-        return type(self)(
-            np.vstack([self.rows, other.rows]), np.vstack([self.excess, other.excess])
+    def from_arrays(cls, arrays: Arrays, models: Sequence[LayerModel]) -> Self | None:
+        if "marks.descriptors" not in arrays:
+            return None
+        rows = stored(
+            arrays, "marks.descriptors", np.float32, None, sum(m.layer.width for m in models)
+        )
+        return cls(
+            rows,
+            *(
+                stored(arrays, f"marks.{name}", np.float32, len(rows))
+                for name in ("peaks", "areas")
+            ),
         )
 
-    def discount(self, rows: Floats, maps: Floats, limit: float) -> None:
-        """Lower the `maps` of the nodes that resemble a mark, by no more than that mark needed."""
-        hot = np.flatnonzero((maps > limit).any(axis=1))
-        lengths = np.square(self.rows).sum(axis=1)
-        for first in range(0, len(hot) * (len(hot) <= _MAX_NODES), _NODES_AT_ONCE):
-            nodes = hot[first : first + _NODES_AT_ONCE]
-            gains = 2 * rows[nodes] @ self.rows.T - lengths
-            explained = (gains.max(axis=1) / np.square(rows[nodes]).sum(axis=1)).clip(0, 1 - 1e-6)
-            relief = -_GAIN * np.log1p(-explained)
-            maps[nodes] -= np.minimum(relief[:, None], self.excess[gains.argmax(axis=1)])
+    @classmethod
+    def joined(cls, several: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(one).values() for one in several), strict=True)))
+
+    def as_arrays(self) -> Arrays:
+        return {f"marks.{name}": array for name, array in vars(self).items()}
+
+    def excuse(self, found: Self) -> Array:
+        """Which of the marks that were `found` are like one of these."""
+        new, known = (np.linalg.norm(one.descriptors, axis=1) for one in (found, self))
+        alike = found.descriptors @ self.descriptors.T > _LEAST_COSINE * new[:, None] * known
+        alike &= new[:, None] <= _LENGTH_SLACK * known
+        alike &= found.peaks[:, None] <= _SCORE_SLACK * self.peaks
+        alike &= found.areas[:, None] <= _AREA_SLACK * self.areas + _SPARE_NODES
+        return np.asarray(alike.any(axis=1))

@@ -13,23 +13,29 @@ from covdesc._types import Floats, Ints
 from covdesc.features.octaves import RESPONSES, Window
 from covdesc.heads.mixture import fit_mixtures, overall_gaussian
 from covdesc.regions.positions import Smoothing, Template, position_sums
-from covdesc.tasks.anomaly.accepted import AcceptedMarks
 from covdesc.tasks.anomaly.normality import Density, LayerModel, map_count, measure
 from covdesc.tasks.anomaly.views import Layer, View
 
 R = TypeVar("R")
 
 _SAMPLE_ROWS = 20_000
+_COPY_VARIANCE, _COPY_WORTH = 0.04, 0.5
 
 
-def _feature_smoothing(layer: Layer, pictures: int) -> Smoothing:
+def _feature_smoothing(layer: Layer, pictures: float) -> Smoothing:
     """Fewer pictures say less about each position, so their statistics are smoothed more."""
     prior = 1.0 if layer.octave is None else 0.15
     return Smoothing(0.7 + 1.8 / pictures, 2 + 2 / pictures, prior + 0.4 / pictures, 1e-6, 0.3)
 
 
-def _map_smoothing(pictures: int) -> Smoothing:
-    return Smoothing(1.3 + 2.7 / pictures**0.75, 2 + 2 / pictures, 0.5 + 1 / pictures, 2e-3, 0)
+def _map_smoothing(pictures: float, copies: bool) -> Smoothing:
+    return Smoothing(
+        1.3 + 2.7 / pictures**0.75,
+        2 + 2 / pictures,
+        0.5 + 1 / pictures,
+        2e-3 + _COPY_VARIANCE * copies,
+        0,
+    )
 
 
 class _Gathered(NamedTuple):
@@ -50,12 +56,18 @@ class CrossFit:
     layers: Sequence[Layer]
     grids: Sequence[tuple[int, int]]
     components: int
+    copies: bool
+    """Whether the pictures are copies of a few, and so understate how good ones vary."""
     seed: int
 
     @property
     def held(self) -> int:
-        """The number of folds that can be left out."""
-        return int(self.folds.max() + 1) * bool(self.folds.any())
+        """The number of folds."""
+        return int(self.folds.max() + 1)
+
+    @property
+    def _pictures(self) -> float:
+        return len(self.rows) * (_COPY_WORTH if self.copies else 1)
 
     def _each_picture(self, work: Callable[[int], R], description: str) -> Iterator[tuple[int, R]]:
         found = track(imap(work, range(len(self.rows))), description, len(self.rows))
@@ -63,7 +75,7 @@ class CrossFit:
 
     def _totals(self, widths: Sequence[int]) -> list[Floats]:
         pairs = zip(self.grids, widths, strict=True)
-        return [np.zeros((max(self.held, 1), *grid, 2 * width + 1)) for grid, width in pairs]
+        return [np.zeros((self.held, *grid, 2 * width + 1)) for grid, width in pairs]
 
     def _templates(self, sums: Floats, smoothing: Smoothing) -> list[Template]:
         total = sums.sum(axis=0)
@@ -105,7 +117,7 @@ class CrossFit:
         self, layer: Layer, sums: Floats, samples: list[tuple[Floats, Floats]]
     ) -> list[Density]:
         """The mixture learns from rows that the template had not seen, as new ones will be."""
-        templates = self._templates(sums, _feature_smoothing(layer, len(self.rows)))
+        templates = self._templates(sums, _feature_smoothing(layer, self._pictures))
         parts = [
             templates[fold].standardised(*sample)[:, : layer.dim]
             for fold, sample in zip(self.folds, samples, strict=True)
@@ -144,12 +156,12 @@ class CrossFit:
         for fold, maps in self._each_picture(map_sums, "Learning their maps"):
             for total, part in zip(sums, maps, strict=True):
                 total[fold] += part
-        levels = [self._templates(total, _map_smoothing(len(self.rows))) for total in sums]
+        levels = [
+            self._templates(total, _map_smoothing(self._pictures, self.copies)) for total in sums
+        ]
         models = [
             [
-                LayerModel(
-                    layer, own[fold], level[fold], AcceptedMarks.none(layer.width, map_count(layer))
-                )
+                LayerModel(layer, own[fold], level[fold])
                 for layer, own, level in zip(self.layers, densities, levels, strict=True)
             ]
             for fold in range(self.held + 1)

@@ -16,7 +16,6 @@ from covdesc.tasks.anomaly.threshold import Rule
 
 Reason: TypeAlias = Literal["unreadable", "blank", "blurred", "novel", "defect"]
 
-MAX_BOXES = 100
 _STRIP_PIXELS = 1 << 19
 HEAT_STOPS = (0, 0.2, 0.4, 0.7, 1)
 """Along the heat range. The threshold lies at 0.4."""
@@ -67,35 +66,6 @@ class Verdict:
     def of_fault(cls, path: str, fault: Exception) -> Self:
         """The verdict on a picture that could not be read."""
         return cls(path, None, False, "unreadable", error=str(fault))
-
-
-def find_boxes(
-    nodes: Floats, rule: Rule, stride: int, shape: tuple[int, int]
-) -> list[tuple[float, Box]]:
-    """The peak and the box of each warm region that crosses the threshold, the worst first.
-
-    A box leaves out the halo that coarse octaves spread around a strong defect.
-    """
-    from scipy import ndimage
-
-    warm = (rule.threshold + rule.heat_range[0]) / 2
-    regions, found = ndimage.label(nodes > warm, np.ones((3, 3)))[0], []
-    hot = nodes > rule.threshold
-    numbers = regions[hot][np.argsort(-nodes[hot], kind="stable")]
-    windows = ndimage.find_objects(regions)
-    for number in numbers[np.sort(np.unique(numbers, return_index=True)[1])[:MAX_BOXES]].tolist():
-        window = windows[number - 1]
-        own = np.where(regions[window] == number, nodes[window], warm)
-        ys, xs = np.nonzero(own > min((own.max() + 2 * warm) / 3, rule.heat_range[1]))
-        top, left = (
-            stride * int(k.min() + part.start) for k, part in zip((ys, xs), window, strict=True)
-        )
-        height, width = (
-            min(stride * int(np.ptp(k) + 1), room)
-            for k, room in ((ys, shape[0] - top), (xs, shape[1] - left))
-        )
-        found.append((float(own.max()), (left, top, width, height)))
-    return found
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 from msgspec import Struct
@@ -12,9 +13,11 @@ from covdesc._runtime.pool import serial_blas
 from covdesc._types import Arrays
 from covdesc.data.items import Item
 from covdesc.extraction.recipe import Recipe
+from covdesc.tasks.anomaly.accepted import Marks
 from covdesc.tasks.anomaly.guards import Guards, signature
-from covdesc.tasks.anomaly.heat_map import HeatMap, Reason, Verdict, find_boxes
-from covdesc.tasks.anomaly.normality import LayerModel, map_count, scan
+from covdesc.tasks.anomaly.heat_map import HeatMap, Reason, Verdict
+from covdesc.tasks.anomaly.hot_regions import hot_regions
+from covdesc.tasks.anomaly.normality import LayerModel, scan
 from covdesc.tasks.anomaly.references import References
 from covdesc.tasks.anomaly.supervision import DefectNetwork, joined
 from covdesc.tasks.anomaly.threshold import Rule
@@ -45,14 +48,9 @@ class Model(TaskModel[Summary]):
         self.viewer = Viewer.from_arrays(recipe, arrays["encoder"])
         self.layers = [LayerModel.from_arrays(arrays["head"], one) for one in self.viewer.layers]
         self.network = DefectNetwork.from_arrays(arrays["head"], self.layers)
+        self.accepted = Marks.from_arrays(arrays["head"], self.layers)
         self.guards = Guards.from_arrays(arrays["head"])
         self.references = References.from_arrays(arrays["data"])
-
-    @property
-    def map_limit(self) -> float:
-        """If no map exceeds this, their soft maximum cannot exceed the threshold."""
-        count = sum(map_count(model.layer) for model in self.layers) + bool(self.network)
-        return self.summary.rule.threshold - math.log(count)
 
     def view(self, item: Item) -> View:
         with item.named_in_errors():
@@ -63,17 +61,24 @@ class Model(TaskModel[Summary]):
             return self.inspect(self.view(item), item.name)
 
     def inspect(self, view: View, name: str) -> HeatMap:
-        found = scan(self.layers, view, self.map_limit, self.network)
+        found = scan(self.layers, view, self.network)
         raster, rule = view.pyramid.raster, self.summary.rule
         nodes = joined(found) - np.float32(rule.size_allowance(math.prod(raster.shape)))
-        score, whole = float(nodes.max()), signature(found.responses)
+        if self.accepted and (regions := hot_regions(nodes, rule)):
+            for region in compress(
+                regions, self.accepted.excuse(Marks.of(self.layers, view, regions))
+            ):
+                nodes[tuple(region.nodes)] = rule.warm
+        regions, score, whole = (
+            hot_regions(nodes, rule),
+            float(nodes.max()),
+            signature(found.responses),
+        )
         reason: Reason | None = None if score <= rule.threshold else "defect"
-        boxes = find_boxes(nodes, rule, view.stride, raster.shape) if reason else []
         if (novelty := self.guards.novelty(whole)) > 1:
             score, reason = max(score, rule.threshold + novelty), self.guards.reason(whole)
-        verdict = Verdict(
-            name, score, not reason, reason, [b for _, b in boxes], [s for s, _ in boxes]
-        )
+        boxes = [region.box(view.stride, raster.shape) for region in regions]
+        verdict = Verdict(name, score, not reason, reason, boxes, [one.peak for one in regions])
         return HeatMap(verdict, nodes, view.stride, raster, rule, self.references)
 
     def verdict(self, item: Item) -> Verdict:

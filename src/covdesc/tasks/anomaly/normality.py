@@ -18,15 +18,14 @@ from covdesc._runtime.pool import imap
 from covdesc._stage import stored
 from covdesc._types import Arrays, Floats
 from covdesc.features.filters import blurred
-from covdesc.features.lines import line_pooled
+from covdesc.features.lines import line_pooled, strongest_ridges
 from covdesc.features.octaves import RESPONSES, Window
 from covdesc.heads.mixture import Mixture
 from covdesc.io.resizing import resize
 from covdesc.regions.positions import Template
-from covdesc.tasks.anomaly.accepted import AcceptedMarks
 from covdesc.tasks.anomaly.views import Layer, View
 
-_FINEST_WEIGHTS, _COARSE_WEIGHTS, _TOKEN_WEIGHTS = (1.0, 1.4, 1.3), (0.8, 0.8, 0.7), (1.4,)
+_FINEST_WEIGHTS, _COARSE_WEIGHTS, _TOKEN_WEIGHTS = (1.0, 1.4, 1.3), (0.8, 0.8, 0.7), (1.0,)
 _OWN_MAP = 1
 _OWN_ROWS, _OWN_PRIOR = 2048, 0.3
 """A tile's own covariance is that of so many nodes, plus this share of the good pictures'."""
@@ -63,7 +62,7 @@ class Density:
             own = centred.T @ centred / len(sample) + _OWN_PRIOR * self.covariance
             found.append(Mixture.of(mean[None], own[None]).nearest(rows)[0])
             variance = 1 - _OWN_RIDGE_SHARE + _OWN_RIDGE_SHARE * np.square(sample[:, dim:]).mean()
-            found.append(1 + abs(rows[:, dim:]).max(axis=1) / np.sqrt(variance, dtype=np.float32))
+            found.append(1 + strongest_ridges(rows) / np.sqrt(variance, dtype=np.float32))
         maps = blurred(np.stack(found, axis=1).reshape(*shape[:2], -1), _SIGMA)
         return np.asarray(np.log(maps.reshape(len(rows), -1) + np.float32(1e-3)))
 
@@ -94,7 +93,6 @@ class LayerModel:
     density: Density
     levels: Template
     """The mean and spread of each map at each position."""
-    accepted: AcceptedMarks
 
     @classmethod
     def from_arrays(cls, arrays: Arrays, layer: Layer) -> Self:
@@ -107,7 +105,6 @@ class LayerModel:
             layer,
             Density(template, Mixture.from_arrays(arrays, prefix, layer.dim), covariance),
             Template(stored(arrays, f"{prefix}levels", np.float32, *template.grid, 2 * maps)),
-            AcceptedMarks.from_arrays(arrays, prefix, layer.width, maps),
         )
 
     def as_arrays(self) -> Arrays:
@@ -118,15 +115,13 @@ class LayerModel:
             "levels": self.levels.table,
         }
         own = {prefix + name: array for name, array in own.items()}
-        return own | density.mixture.as_arrays(prefix) | self.accepted.as_arrays(prefix)
+        return own | density.mixture.as_arrays(prefix)
 
-    def tile(self, view: View, window: Window, limit: float = np.inf) -> Measured:
-        """With weighted, standardised maps. Accepted marks are lowered towards `limit`."""
+    def tile(self, view: View, window: Window) -> Measured:
+        """With weighted, standardised maps."""
         found = measure(self.density, view, self.layer, window)
         maps = self.levels.standardised(found.maps, found.places)
         maps *= weights_of(self.layer, view.viewer.layers[0])
-        if len(self.accepted.rows):
-            self.accepted.discount(found.rows, maps, limit)
         return found._replace(maps=maps)
 
 
@@ -164,15 +159,13 @@ class Probe(Protocol):
     def __call__(self, tile: Measured, /) -> Floats: ...
 
 
-def _layer_maps(
-    model: LayerModel, view: View, limit: float, probe: Probe | None
-) -> tuple[list[Floats], Floats]:
+def _layer_maps(model: LayerModel, view: View, probe: Probe | None) -> tuple[list[Floats], Floats]:
     """A layer's maps, with that of the probe last, and its mean responses."""
     shape = view.shape(model.layer)
     maps = np.empty((map_count(model.layer) + bool(probe), *shape), np.float32)
 
     def fill(window: Window) -> Floats:
-        tile = model.tile(view, window, limit)
+        tile = model.tile(view, window)
         found = np.column_stack([tile.maps, probe(tile)]) if probe else tile.maps
         maps[:, *window] = found.T.reshape(-1, *tile.features.shape[:2])
         return response_sums(tile.features)
@@ -183,9 +176,7 @@ def _layer_maps(
     return list(maps), responses
 
 
-def scan(
-    models: Sequence[LayerModel], view: View, limit: float = np.inf, probe: Probe | None = None
-) -> Scan:
+def scan(models: Sequence[LayerModel], view: View, probe: Probe | None = None) -> Scan:
     """All layers' maps, joined from the coarsest to the finest."""
     finest, extra, coarser, tokens = (
         view.shape(models[0].layer),
@@ -195,11 +186,12 @@ def scan(
     )
     for model in reversed(models):
         own = probe if probe and probe.layer == model.layer else None
-        maps, responses = _layer_maps(model, view, limit, own)
+        maps, responses = _layer_maps(model, view, own)
         if own:
-            extra = stretched(blurred(maps.pop(), _SIGMA), finest)
+            extra = view.unregistered(stretched(blurred(maps.pop(), _SIGMA), finest))
         if model.layer.octave is None:
             tokens = [stretched(maps[0], finest)]
         else:
             coarser = [soft_maximum([*maps, *(stretched(m, maps[0].shape) for m in coarser)])]
-    return Scan(soft_maximum(coarser + tokens) if tokens else coarser[0], responses, extra)
+    # A backbone errs in other places than the octaves do, so their evidence adds up.
+    return Scan(view.unregistered(sum(tokens, coarser[0])), responses, extra)

@@ -28,7 +28,6 @@ from covdesc.tasks.anomaly.normality import (
     map_count,
     scan,
     soft_maximum,
-    stretched,
 )
 from covdesc.tasks.anomaly.pictures import Pictures
 from covdesc.tasks.anomaly.views import Layer, View
@@ -141,11 +140,10 @@ class Supervision:
         view, models, data = self.view(row), self.models[self.folds[row]], self.data
         model, rng = models[number], np.random.default_rng([self.seed, row])
         found = scan(models, view, probe=miner)
-        scores = stretched(found.scores, view.shape(model.layer))
         inside, outside = map(
-            np.flatnonzero, _targets(scores, data.masks[row], data.defective[row])
+            np.flatnonzero, _targets(found.scores, data.masks[row], data.defective[row])
         )
-        hardness = (scores if found.extra is None else stretched(found.extra, scores.shape)).ravel()
+        hardness = (found.scores if found.extra is None else found.extra).ravel()
         count = min(_MOST_NEGATIVES, 1 + _NEGATIVES // len(data))
         hard = outside[
             np.argsort(-hardness[outside], kind="stable")[: 1 + int(_HARD_SHARE * count)]
@@ -157,15 +155,10 @@ class Supervision:
                 rng.choice(inside, each if len(inside) else 0),
                 np.r_[hard, rng.permutation(outside)[: count // 2]],
             ]
-        ys, xs = np.divmod(np.concatenate(chosen), scores.shape[1])
-        rows = np.empty((len(ys), 2 * model.layer.width + map_count(model.layer) + 2), np.float32)
-        for down, across in view.tiles(model.layer):
-            own = (ys >= down.start) & (ys < down.stop) & (xs >= across.start) & (xs < across.stop)
-            if own.any():
-                nodes = (
-                    (ys[own] - down.start) * (across.stop - across.start) + xs[own] - across.start
-                )
-                rows[own] = _inputs(model.tile(view, (down, across)), model.levels.grid)[nodes]
+        nodes = np.array(np.divmod(np.concatenate(chosen), found.scores.shape[1]))
+        rows = view.gather(
+            model.layer, nodes, lambda window: _inputs(model.tile(view, window), model.levels.grid)
+        )
         return _Rows(*np.split(rows, [len(chosen[0])]))
 
     def _samples(self, number: int, miner: DefectNetwork | None) -> list[_Rows]:

@@ -63,7 +63,7 @@ def of_model(model: Model) -> Iterator[str | Table]:
     lines = [
         f"A picture fails above a score of {rule.threshold:.1f}; good ones score about "
         f"{rule.typical:.1f}. That aims to reject at most {percent(rule.false_reject_rate)} of "
-        f"good parts, going by {counted(rule.specimens, 'held-out specimen')}.",
+        f"good parts, going by {counted(rule.specimens, 'specimen')}.",
         f"Position {matters}: it explains {summary.position_share:.0%} of the variation.",
         summary.accepted and f"Updates added {counted(summary.accepted, 'good picture')}.",
         summary.suspects and f"Left out as probably defective: {some_of(summary.suspects, 10)}.",
@@ -91,6 +91,7 @@ def of_scores(scores: AnomalyScores) -> Iterator[str | Table]:
             title,
             percent(own["value"]),
             interval_text(own["interval"]),
+            "",
         )
         for key, title in {
             "auroc": "Picture AUROC",

@@ -14,8 +14,8 @@ DEFAULT_RATE = 0.05
 
 _USUAL_TAIL, _TAIL_PRIOR, _LEAST_TAIL = 0.8, 4, 0.25
 """The scale of the scores' exponential tail: a prior, its weight in pictures, and a floor."""
-_IN_SAMPLE_MARGIN = 2.0
-"""Added to the score of a lone picture, which cannot be held out."""
+_UNBIASED_COUNT = 10
+"""With fewer pictures, leaving one out already raises its score, so less is extrapolated."""
 _SUSPECT_ODDS, _MAX_SUSPECTS, _LEAST_PICTURES = 1e-3, 0.15, 7
 
 
@@ -36,10 +36,14 @@ def tail_scale(scores: Floats) -> float:
     )
 
 
+def outlier_limit(scores: Floats) -> float:
+    """The score that all good pictures of such a set stay under, but for one set in a thousand."""
+    return float(np.median(scores)) + tail_scale(scores) * math.log(len(scores) / _SUSPECT_ODDS)
+
+
 def suspects(scores: Floats, novelty: Floats) -> Array:
     """Which supposedly good pictures lie far beyond the tail of the others."""
-    limit = np.median(scores) + tail_scale(scores) * math.log(len(scores) / _SUSPECT_ODDS)
-    found = (scores > limit) | (novelty > 1)
+    found = (scores > outlier_limit(scores)) | (novelty > 1)
     most = int(_MAX_SUSPECTS * len(scores)) * (len(scores) >= _LEAST_PICTURES)
     found[np.lexsort((-scores, novelty <= 1))[most:]] = False
     return np.asarray(found)
@@ -61,20 +65,22 @@ class Rule(Struct, frozen=True):
     """The pixels of the largest good picture."""
 
     @classmethod
-    def fit(cls, scores: Floats, groups: Ints, rate: float, largest: int) -> "Rule":
-        """Conformal if there are enough specimens. Otherwise the scores' tail is extrapolated."""
+    def fit(
+        cls, scores: Floats, groups: Ints, rate: float, largest: int, margin: float = 0.0
+    ) -> "Rule":
+        """Conformal if there are enough specimens. Otherwise the scores' tail is extrapolated.
+
+        A `margin` is for scores that were not truly held out.
+        """
         count, tail = len(scores), tail_scale(scores)
         limit = conformal_limit(scores, groups, rate)
         if limit is None:
             limit = conformal_limit(scores, np.arange(count), rate)
-        if limit is None:
-            limit = (
-                scores.max()
-                - tail * math.log(rate * (count + 1))
-                + _IN_SAMPLE_MARGIN * (count == 1)
-            )
-        specimens = len(np.unique(groups)) * (count > 1)
-        return cls(float(limit), rate, specimens, float(np.median(scores)), tail, largest)
+        if limit is None or margin:
+            extrapolated = -tail * math.log(rate * (count + 1))
+            limit = scores.max() + min(1, count / _UNBIASED_COUNT) ** 2 * max(extrapolated, 0)
+        specimens = len(np.unique(groups))
+        return cls(float(limit + margin), rate, specimens, float(np.median(scores)), tail, largest)
 
     @property
     def needed(self) -> int:
@@ -86,7 +92,7 @@ class Rule(Struct, frozen=True):
         if self.specimens >= self.needed:
             return None
         return (
-            f"{counted(max(self.specimens, 1), 'good specimen')} cannot vouch for a false-reject "
+            f"{counted(self.specimens, 'good specimen')} cannot vouch for a false-reject "
             f"rate of {percent(self.false_reject_rate)}, which takes {self.needed:,}. The "
             "threshold is an estimate, and more good parts may fail"
         )
@@ -96,6 +102,11 @@ class Rule(Struct, frozen=True):
         """The scores at which a heat map starts to warm, and at which it is hottest."""
         width = max(self.threshold - self.typical, 1.5)
         return self.threshold - width, self.threshold + 1.5 * width
+
+    @property
+    def warm(self) -> float:
+        """The score down to which a defect's region reaches."""
+        return (self.threshold + self.heat_range[0]) / 2
 
     def size_allowance(self, pixels: int) -> float:
         """A picture larger than any in training has that many more chances of a false alarm."""

@@ -1,8 +1,7 @@
 """A picture made ready for inspection: its pyramid, its shift, and its features tile by tile."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -10,27 +9,26 @@ import numpy as np
 
 from covdesc._errors import InputError, MediaError
 from covdesc._stage import stored
-from covdesc._types import Arrays, Floats
+from covdesc._types import Arrays, Floats, Ints
 from covdesc.extraction.recipe import Recipe
 from covdesc.features.lines import RIDGE_ANGLES
 from covdesc.features.octaves import (
     MAX_CHANNELS,
     STRIDE,
+    Exposed,
     ImagePyramid,
     Octaves,
     Tone,
     Window,
-    intensity_of,
     texture_channels,
     tiles_of,
 )
 from covdesc.features.tokens import Tokens
 from covdesc.io.rasters import Raster
 from covdesc.regions.positions import cell_coordinates, places_of
-from covdesc.regions.registration import Reference
+from covdesc.regions.registration import Reference, reduced
 
-_LEAST_SIDE = 16
-_REGISTRATION_SIDE = 180
+LEAST_SIDE = 16
 
 
 class Layer(NamedTuple):
@@ -60,14 +58,18 @@ class Viewer:
     @classmethod
     def from_arrays(cls, recipe: Recipe, arrays: Arrays) -> Self:
         tone = Tone.from_arrays(arrays)
-        plane = stored(arrays, "reference", np.float32, None, None)
+        values = stored(arrays, "reference", np.float32, None, None, len(tone.span))
         if not (0 < len(tone.span) <= MAX_CHANNELS and (tone.span > 0).all()):
             raise InputError("its tone curve is malformed")
-        return cls(recipe, tone, Reference(plane) if plane.size else None)
+        return cls(recipe, tone, Reference(values) if values.size else None)
 
     def as_arrays(self) -> Arrays:
-        plane = self.reference.plane if self.reference else np.zeros((0, 0), np.float32)
-        return self.tone.as_arrays() | {"reference": plane}
+        values = (
+            self.reference.values
+            if self.reference
+            else np.zeros((0, 0, len(self.tone.span)), np.float32)
+        )
+        return self.tone.as_arrays() | {"reference": values}
 
     @cached_property
     def octaves(self) -> range:
@@ -85,10 +87,17 @@ class Viewer:
 
     def view(self, raster: Raster, keep: bool = False) -> "View":
         """With `keep`, features are computed only once."""
-        if min(raster.shape) < _LEAST_SIDE:
+        if min(raster.shape) < LEAST_SIDE:
             height, width = raster.shape
-            raise MediaError(f"is {width}x{height} pixels; each side needs at least {_LEAST_SIDE}")
-        return View(self, ImagePyramid(raster, self.tone, self.octaves[-1]), keep)
+            raise MediaError(f"is {width}x{height} pixels; each side needs at least {LEAST_SIDE}")
+        picture = Exposed.of(raster, self.tone)
+        if self.reference and (lags := self.reference.shift(small := reduced(picture))):
+            down, across = (
+                round(lag * side / n)
+                for lag, side, n in zip(lags, raster.shape, small.shape, strict=False)
+            )
+            picture = replace(picture, shift=(down, across), backdrop=self.reference.values)
+        return View(self, ImagePyramid(picture, self.octaves[-1]), keep)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,20 +112,37 @@ class View:
         """Pixels between the nodes of the finest octave."""
         return STRIDE << self.viewer.octaves[0]
 
-    @cached_property
-    def _registration_level(self) -> int:
-        wanted = math.ceil(math.log2(max(self.pyramid.raster.shape) / _REGISTRATION_SIDE))
-        return min(max(wanted, 1), self.viewer.octaves[-1] + 2)
+    @property
+    def _node_shift(self) -> Ints:
+        return np.rint(np.divide(self.pyramid.picture.shift, self.stride)).astype(np.intp)
 
-    def registration_plane(self) -> Floats:
-        return intensity_of(self.pyramid.level(self._registration_level))
+    def unregistered(self, nodes: Floats) -> Floats:
+        """A map of the finest octave, moved back to where the picture has the part."""
+        if not (shift := self._node_shift).any():
+            return nodes
+        axes = (
+            (np.arange(n) - by).clip(0, n - 1) for n, by in zip(nodes.shape, shift, strict=True)
+        )
+        return nodes[np.ix_(*axes)]
 
-    @cached_property
-    def shift(self) -> tuple[float, float] | None:
-        """How far the part lies from that of the reference, in pixels, if they can be matched."""
-        reference, scale = self.viewer.reference, 1 << self._registration_level
-        found = reference and reference.shift(self.registration_plane())
-        return (found[0] * scale, found[1] * scale) if found else None
+    def gather(self, layer: Layer, nodes: Ints, compute: Callable[[Window], Floats]) -> Floats:
+        """Of what `compute` gives for a layer's tiles, the rows under some nodes of a map."""
+        finest, shape = (
+            np.array(self.shape(one))[:, None] for one in (self.viewer.layers[0], layer)
+        )
+        ys, xs = ((2 * (nodes - self._node_shift[:, None]) + 1) * shape // (2 * finest)).clip(
+            0, shape - 1
+        )
+        found, order = list[Floats](), list[Ints]()
+        for down, across in self.tiles(layer):
+            own = (ys >= down.start) & (ys < down.stop) & (xs >= across.start) & (xs < across.stop)
+            if own.any() or not (found or len(ys)):
+                places = (
+                    (ys[own] - down.start) * (across.stop - across.start) + xs[own] - across.start
+                )
+                found.append(compute((down, across))[places])
+                order.append(np.flatnonzero(own))
+        return np.vstack(found)[np.concatenate(order).argsort()]
 
     @cached_property
     def _tokens(self) -> Floats:
@@ -133,20 +159,8 @@ class View:
 
     def places(self, layer: Layer, window: Window, grid: tuple[int, int]) -> Floats:
         """Where a tile's nodes lie on a grid of positions."""
-        axes = zip(
-            self.shape(layer),
-            grid,
-            self.shift or (0, 0),
-            self.pyramid.raster.shape,
-            window,
-            strict=True,
-        )
-        return places_of(
-            *(
-                cell_coordinates(n, cells, shift * n / side)[part]
-                for n, cells, shift, side, part in axes
-            )
-        )
+        axes = zip(self.shape(layer), grid, window, strict=True)
+        return places_of(*(cell_coordinates(nodes, cells)[part] for nodes, cells, part in axes))
 
     def features(self, layer: Layer, window: Window) -> Floats:
         """Of shape (rows, columns, layer.width)."""
