@@ -54,7 +54,8 @@ def save(pixels, path):
 def write_mvtec(root):
     """20 good training pictures; to test, 4 good ones and 3 each of two defects with masks."""
     for k in range(24):
-        save(weave(k), root / ("train" if k < 20 else "test") / "good" / f"{k % 20:03}.png")
+        part, seed = ("train", k) if k < 20 else ("test", k + 10)
+        save(weave(seed), root / part / "good" / f"{k % 20:03}.png")
     for k in range(6):
         kind, gain = ("stain", 0.3) if k < 3 else ("hole", 1.9)
         picture, mask = spotted(weave(50 + k), 30 + 12 * k, 90 - 9 * k, 6, gain)

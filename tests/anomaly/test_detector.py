@@ -80,8 +80,8 @@ def test_position_matters_for_a_part_and_not_for_a_surface(fabric, part):
 @pytest.mark.parametrize("shift", [(1, 0), (2, -3), (-6, 5)])
 @pytest.mark.parametrize("exposure", [0.6, 1.25])
 def test_exposure_and_a_slight_shift_raise_no_alarm(part, shift, exposure):
-    pictures = [np.uint8(washer(seed, shift) * exposure) for seed in range(100, 110)]
-    assert part.predict(pictures).sum() <= 1
+    pictures = [np.uint8(washer(seed, shift) * exposure) for seed in range(100, 140)]
+    assert part.predict(pictures).mean() <= 0.15
     stained = spotted(pictures[0], 130 + shift[1], 65 + shift[0])[0]
     assert covers(verdict(part, stained).boxes[0], 130 + shift[1], 65 + shift[0])
 

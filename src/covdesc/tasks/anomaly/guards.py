@@ -13,9 +13,9 @@ from covdesc.features.oriented import COUNT
 _LEVELS = RESPONSES // COUNT
 _LENGTH = 2 * _LEVELS - 1 + RESPONSES
 _DEVIATIONS = 5.0
-_LEAST = np.repeat([0.7, 0.3, 0.25], [_LEVELS, _LEVELS - 1, RESPONSES])
+_LEAST = np.repeat([0.5, 0.25, 0.2], [_LEVELS, _LEVELS - 1, RESPONSES])
 """Tolerances in logarithmic units that hold however alike the good pictures are."""
-_FOR_FEW = 0.6
+_FOR_FEW = 0.5
 _BLANK = 1e-4
 
 

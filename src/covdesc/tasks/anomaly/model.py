@@ -48,7 +48,7 @@ class Model(TaskModel[Summary]):
         self.viewer = Viewer.from_arrays(recipe, arrays["encoder"])
         self.layers = [LayerModel.from_arrays(arrays["head"], one) for one in self.viewer.layers]
         self.network = DefectNetwork.from_arrays(arrays["head"], self.layers)
-        self.accepted = Marks.from_arrays(arrays["head"], self.layers)
+        self.accepted = Marks.from_arrays(arrays["head"], self.layers, self.viewer.channels)
         self.guards = Guards.from_arrays(arrays["head"])
         self.references = References.from_arrays(arrays["data"])
 

@@ -64,12 +64,13 @@ class Viewer:
         return cls(recipe, tone, Reference(values) if values.size else None)
 
     def as_arrays(self) -> Arrays:
-        values = (
-            self.reference.values
-            if self.reference
-            else np.zeros((0, 0, len(self.tone.span)), np.float32)
-        )
+        empty = np.zeros((0, 0, self.channels), np.float32)
+        values = self.reference.values if self.reference else empty
         return self.tone.as_arrays() | {"reference": values}
+
+    @property
+    def channels(self) -> int:
+        return len(self.tone.span)
 
     @cached_property
     def octaves(self) -> range:
@@ -82,7 +83,7 @@ class Viewer:
     @cached_property
     def layers(self) -> list[Layer]:
         """The finest octave comes first."""
-        found = [Layer(k, texture_channels(len(self.tone.span))) for k in self.octaves]
+        found = [Layer(k, texture_channels(self.channels)) for k in self.octaves]
         return found + ([Layer(None, self.tokens.dim)] if self.tokens else [])
 
     def view(self, raster: Raster, keep: bool = False) -> "View":
