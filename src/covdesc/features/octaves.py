@@ -230,8 +230,9 @@ class ImagePyramid:
             self._reduced.append(self._halved(level))
 
     def _shape(self, level: int) -> tuple[int, int]:
+        """Sides round down, since a sample of fewer pixels is noisier, and would raise an alarm."""
         height, width = self.picture.shape
-        return -(-height >> level), -(-width >> level)
+        return max(1, height >> level), max(1, width >> level)
 
     def shape(self, octave: int) -> tuple[int, int]:
         """The rows and columns of an octave's nodes."""
@@ -244,7 +245,7 @@ class ImagePyramid:
         return self.picture.region(slice(0, self.picture.shape[0]), slice(0, self.picture.shape[1]))
 
     def _values(self, level: int, rows: slice, columns: slice) -> Floats:
-        """The slices may reach one sample beyond an odd side."""
+        """The slices may reach beyond a side that has only one sample."""
         if not level:
             return self.picture.region(rows, columns)
         values = self._reduced[level - 1][rows, columns]
@@ -273,10 +274,10 @@ class ImagePyramid:
     ) -> tuple[Floats, Floats, tuple[int, int]]:
         """Of a window and its margin, and where the window starts in them."""
         outer, inner = _grown(window, _MARGIN // stride + 1, shape)
-        pairs = zip(outer, self._shape(level), strict=True)
-        values = self._values(
-            level, *(slice(stride * p.start, min(stride * p.stop, n)) for p, n in pairs)
-        )
+        # The last node's filters also reach the samples that are left over beyond it.
+        sides = zip(outer, shape, self._shape(level), strict=True)
+        parts = (slice(stride * p.start, stride * p.stop if p.stop < m else n) for p, m, n in sides)
+        values = self._values(level, *parts)
         rgb = values if values.shape[2] == 3 else intensity_of(values)[..., None]
         ((responses, gradients),) = pooled_responses(np.ascontiguousarray(rgb), (stride,))
         return responses, gradients, (inner[0].start, inner[1].start)

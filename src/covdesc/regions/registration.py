@@ -48,6 +48,14 @@ class Reference:
     def _conjugate(self) -> Array:
         return _spectrum(self.values).conj()
 
+    def continuing(self, values: Floats, lags: tuple[float, float]) -> Floats:
+        """The reference at a moved picture's brightness, so that they meet without a seam."""
+        own = self.values
+        for axis, lag in enumerate(map(round, lags)):
+            seen = (np.arange(count := own.shape[axis]) + lag).clip(0, count - 1)
+            values, own = values.take(seen, axis), own.take(seen - lag, axis)
+        return np.asarray(self.values + blurred(values - own, 1))
+
     def shift(self, values: Floats) -> tuple[float, float] | None:
         """Down and across, in samples; None unless this is the same view, slightly moved."""
         from scipy import fft

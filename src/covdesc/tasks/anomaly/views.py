@@ -97,7 +97,8 @@ class Viewer:
                 round(lag * side / n)
                 for lag, side, n in zip(lags, raster.shape, small.shape, strict=False)
             )
-            picture = replace(picture, shift=(down, across), backdrop=self.reference.values)
+            backdrop = self.reference.continuing(small, lags)
+            picture = replace(picture, shift=(down, across), backdrop=backdrop)
         return View(self, ImagePyramid(picture, self.octaves[-1]), keep)
 
 
@@ -118,13 +119,12 @@ class View:
         return np.rint(np.divide(self.pyramid.picture.shift, self.stride)).astype(np.intp)
 
     def unregistered(self, nodes: Floats) -> Floats:
-        """A map of the finest octave, moved back to where the picture has the part."""
-        if not (shift := self._node_shift).any():
-            return nodes
-        axes = (
-            (np.arange(n) - by).clip(0, n - 1) for n, by in zip(nodes.shape, shift, strict=True)
-        )
-        return nodes[np.ix_(*axes)]
+        """A map of the finest octave, moved back to where the part is, over the whole picture."""
+        whole = -(-np.array(self.pyramid.raster.shape) // self.stride)
+        for axis, (count, by) in enumerate(zip(whole, self._node_shift, strict=True)):
+            if by or count != nodes.shape[axis]:
+                nodes = nodes.take(np.arange(count) - by, axis, mode="clip")
+        return nodes
 
     def gather(self, layer: Layer, nodes: Ints, compute: Callable[[Window], Floats]) -> Floats:
         """Of what `compute` gives for a layer's tiles, the rows under some nodes of a map."""
