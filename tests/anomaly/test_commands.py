@@ -188,7 +188,7 @@ def test_one_heat_map_leaves_no_stale_defects_and_replaces_no_other_file(
 ):
     out, sheet = tmp_path / "heat.png", tmp_path / "heat.defects.png"
     run("map", detector, mvtec / "test/hole/000.png", "-o", out, "--scores", tmp_path / "s.npz")
-    assert Image.open(out).size == np.load(tmp_path / "s.npz")["scores"].shape
+    assert np.asarray(Image.open(out)).shape[:2] == np.load(tmp_path / "s.npz")["scores"].shape
     before = np.asarray(Image.open(sheet)).mean()
     assert run("map", detector, mvtec / "test/good/000.png", "-o", out).out.startswith("pass")
     assert np.asarray(Image.open(sheet)).mean() > max(before, 250)

@@ -35,6 +35,19 @@ def part():
     return AnomalyDetector().fit([washer(seed) for seed in range(24)])
 
 
+def shot(seed, shift, gain=1):
+    """A view of a scene that reaches beyond the frame."""
+    scene = data.camera()[100 + shift[0] :, 100 + shift[1] :][:300, :300]
+    return np.uint8(
+        gain * (10 + 0.7 * scene + np.random.default_rng(seed).normal(0, 2, scene.shape))
+    )
+
+
+@pytest.fixture(scope="module")
+def filling():
+    return AnomalyDetector().fit([shot(k, (k % 5 - 2, k // 4 - 2)) for k in range(20)])
+
+
 def verdict(detector, picture):
     return next(detector.iter_predict([picture]))
 
@@ -84,6 +97,27 @@ def test_exposure_and_a_slight_shift_raise_no_alarm(part, shift, exposure):
     assert part.predict(pictures).mean() <= 0.15
     stained = spotted(pictures[0], 130 + shift[1], 65 + shift[0])[0]
     assert covers(verdict(part, stained).boxes[0], 130 + shift[1], 65 + shift[0])
+
+
+@pytest.mark.parametrize("gain", [1, 1.2])
+@pytest.mark.parametrize("shift", [(-5, 4), (8, 8), (7, -7)])
+def test_a_part_that_fills_the_frame_may_shift(filling, shift, gain):
+    assert verdict(filling, shot(99, shift, gain)).passed
+    assert not verdict(filling, spotted(shot(99, shift, gain), 290, 12)[0]).passed
+
+
+def test_sides_that_leave_pixels_over_raise_no_alarm_and_are_inspected_to_the_edge(fabric):
+    scores = [
+        np.median(fabric.decision_function([p[k:, k:] for p in weaves(20, 100)])) for k in range(8)
+    ]
+    assert np.ptp(scores) < 0.5
+    assert covers(
+        verdict(fabric, spotted(weave(100, (127, 127)), 126, 60, 3, 0)[0]).boxes[0], 123, 60
+    )
+
+
+def test_shots_that_differ_only_by_noise_leave_a_tolerance(filling):
+    assert filling.threshold_ > filling.model_.summary.rule.typical + 0.5
 
 
 @pytest.mark.parametrize("count", [1, 12])

@@ -48,13 +48,23 @@ class Reference:
     def _conjugate(self) -> Array:
         return _spectrum(self.values).conj()
 
-    def continuing(self, values: Floats, lags: tuple[float, float]) -> Floats:
-        """The reference at a moved picture's brightness, so that they meet without a seam."""
-        own = self.values
-        for axis, lag in enumerate(map(round, lags)):
-            seen = (np.arange(count := own.shape[axis]) + lag).clip(0, count - 1)
-            values, own = values.take(seen, axis), own.take(seen - lag, axis)
-        return np.asarray(self.values + blurred(values - own, 1))
+    def register(self, picture: Exposed) -> Exposed:
+        """A picture moved back to where the reference lies, if it shows the same view."""
+        if (lags := self.shift(values := reduced(picture))) is None:
+            return picture
+        own, shift = self.values, []
+        for axis, lag in enumerate(lags):
+            count = own.shape[axis]
+            seen = (np.arange(count) + round(lag)).clip(0, count - 1)
+            values, own = values.take(seen, axis), own.take(seen - round(lag), axis)
+            shift.append(round(lag * picture.shape[axis] / count))
+        # Only what both pictures show can tell their exposures apart.
+        gain = float(own.mean() / max(values.mean(), 1e-4))
+        # The reference takes the picture's local brightness, so that they meet without a seam.
+        backdrop = self.values + blurred(gain * values - own, 1)
+        return Exposed(
+            picture.raster, picture.tone, picture.gain * gain, (shift[0], shift[1]), backdrop
+        )
 
     def shift(self, values: Floats) -> tuple[float, float] | None:
         """Down and across, in samples; None unless this is the same view, slightly moved."""

@@ -79,8 +79,10 @@ class Rule(Struct, frozen=True):
         if limit is None or margin:
             extrapolated = -tail * math.log(rate * (count + 1))
             limit = scores.max() + min(1, count / _UNBIASED_COUNT) ** 2 * max(extrapolated, 0)
-        specimens = len(np.unique(groups))
-        return cls(float(limit + margin), rate, specimens, float(np.median(scores)), tail, largest)
+        # Pictures that differ only by noise all score alike, and would leave no tolerance at all.
+        typical = float(np.median(scores))
+        limit = max(limit + margin, typical - _LEAST_TAIL * math.log(2 * rate))
+        return cls(float(limit), rate, len(np.unique(groups)), typical, tail, largest)
 
     @property
     def needed(self) -> int:

@@ -1,7 +1,7 @@
 """A picture made ready for inspection: its pyramid, its shift, and its features tile by tile."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -26,9 +26,11 @@ from covdesc.features.octaves import (
 from covdesc.features.tokens import Tokens
 from covdesc.io.rasters import Raster
 from covdesc.regions.positions import cell_coordinates, places_of
-from covdesc.regions.registration import Reference, reduced
+from covdesc.regions.registration import Reference
 
 LEAST_SIDE = 16
+_SEAM_DISCOUNT, _SEAM_NODES = 2.0, 3
+"""Where a part has left the frame, nodes see some of the reference, so their scores are lowered."""
 
 
 class Layer(NamedTuple):
@@ -92,13 +94,8 @@ class Viewer:
             height, width = raster.shape
             raise MediaError(f"is {width}x{height} pixels; each side needs at least {LEAST_SIDE}")
         picture = Exposed.of(raster, self.tone)
-        if self.reference and (lags := self.reference.shift(small := reduced(picture))):
-            down, across = (
-                round(lag * side / n)
-                for lag, side, n in zip(lags, raster.shape, small.shape, strict=False)
-            )
-            backdrop = self.reference.continuing(small, lags)
-            picture = replace(picture, shift=(down, across), backdrop=backdrop)
+        if self.reference:
+            picture = self.reference.register(picture)
         return View(self, ImagePyramid(picture, self.octaves[-1]), keep)
 
 
@@ -124,6 +121,9 @@ class View:
         for axis, (count, by) in enumerate(zip(whole, self._node_shift, strict=True)):
             if by or count != nodes.shape[axis]:
                 nodes = nodes.take(np.arange(count) - by, axis, mode="clip")
+            if by:
+                fade = np.exp(np.arange(count, dtype=np.float32) / -_SEAM_NODES)[:: -np.sign(by)]
+                nodes -= _SEAM_DISCOUNT * np.expand_dims(fade, 1 - axis)
         return nodes
 
     def gather(self, layer: Layer, nodes: Ints, compute: Callable[[Window], Floats]) -> Floats:
