@@ -1,12 +1,12 @@
 """How far a part has moved, by normalised cross-correlation with a reference picture."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from covdesc._types import Array, Floats
+from covdesc._types import Array, Floats, Ints
 from covdesc.features.filters import blurred
 from covdesc.features.octaves import Exposed, intensity_of
 from covdesc.io.resizing import resize
@@ -39,6 +39,11 @@ def _vertex(before: float, peak: float, after: float) -> float:
     return min(max(0.5 * (after - before) / max(2 * peak - before - after, 1e-9), -0.5), 0.5)
 
 
+def _cropped(values: Floats, margins: Ints) -> Floats:
+    (top, bottom), (left, right) = margins
+    return values[top : len(values) - bottom, left : values.shape[1] - right]
+
+
 @dataclass(frozen=True)
 class Reference:
     values: Floats
@@ -52,18 +57,16 @@ class Reference:
         """A picture moved back to where the reference lies, if it shows the same view."""
         if (lags := self.shift(values := reduced(picture))) is None:
             return picture
-        own, shift = self.values, []
-        for axis, lag in enumerate(lags):
-            count = own.shape[axis]
-            seen = (np.arange(count) + round(lag)).clip(0, count - 1)
-            values, own = values.take(seen, axis), own.take(seen - round(lag), axis)
-            shift.append(round(lag * picture.shape[axis] / count))
+        margins = np.rint(np.outer(lags, [-1, 1])).clip(0).astype(np.intp)
+        own, values = _cropped(self.values, margins), _cropped(values, np.fliplr(margins))
         # Only what both pictures show can tell their exposures apart.
         gain = float(own.mean() / max(values.mean(), 1e-4))
         # The reference takes the picture's local brightness, so that they meet without a seam.
-        backdrop = self.values + blurred(gain * values - own, 1)
-        return Exposed(
-            picture.raster, picture.tone, picture.gain * gain, (shift[0], shift[1]), backdrop
+        residual = np.pad(blurred(gain * values - own, 3), [*margins, (0, 0)], "edge")
+        scales = np.divide(picture.shape, self.values.shape[:2])
+        down, across = np.rint(scales * lags).astype(int).tolist()
+        return replace(
+            picture, gain=picture.gain * gain, shift=(down, across), backdrop=self.values + residual
         )
 
     def shift(self, values: Floats) -> tuple[float, float] | None:
