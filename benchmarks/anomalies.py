@@ -45,10 +45,8 @@ def _written_apart(folder, *words):
 
 def _commands(root):
     few, model = _written_apart(root / "60", 60, 256, 256), root / "m"
-    training, mapping = (
-        ("train", few, "-o", model),
-        ("map", model, few / "0.jpg", "-o", root / "a.png"),
-    )
+    training = ("train", few, "-o", model)
+    mapping = ("map", model, few / "0.jpg", "-o", root / "a.png")
     for words in training, mapping:
         command_row("", *words)
     yield command_row("`train`, 60 pictures of 256x256", *training)

@@ -79,10 +79,8 @@ def _features_at_hand():
 
 def _one_more_stroke():
     picture, mask = _scene((1000, 1000))
-    strokes, bank = (
-        simulated_strokes(mask, np.random.default_rng(0), 4),
-        cache(lambda: filter_bank(picture)),
-    )
+    strokes = simulated_strokes(mask, np.random.default_rng(0), 4)
+    bank = cache(lambda: filter_bank(picture))
     kinds = covdesc.Segmenter, partial(Forest, lambda _: bank())
     jobs = (lambda kind=kind: _fitted(kind, picture, strokes).predict([picture]) for kind in kinds)
     jobs, work = list(jobs), "Train on strokes and map a megapixel"

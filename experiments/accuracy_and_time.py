@@ -39,10 +39,8 @@ def plot():
     ax = Figure((6.4, 3.8), layout="constrained").add_subplot(xscale="log")
     ax.set(xlabel="Milliseconds a picture, on two cores", ylabel="Accuracy on FMD, %")
     for name, time, accuracy in rows:
-        colour, point = (
-            "#1f5fa8" if name.startswith("`") else "0.45",
-            (float(time), float(accuracy)),
-        )
+        colour = "#1f5fa8" if name.startswith("`") else "0.45"
+        point = (float(time), float(accuracy))
         ax.plot(*point, "o", color=colour)
         ax.annotate(
             name.strip("`"),

@@ -69,10 +69,8 @@ def write_clip(path, frames, rate=10, codec=None, turn=None, crf="4", **options)
         quality = {"crf": crf} if codec.startswith("lib") else {}
         stream = container.add_stream(codec, rate, options=quality)
         stream.codec_context.height, stream.codec_context.width = frames[0].shape
-        stream.codec_context.pix_fmt, stream.codec_context.bit_rate = (
-            "gray" if path.suffix == ".gif" else "yuv420p",
-            4_000_000,
-        )
+        stream.codec_context.pix_fmt = "gray" if path.suffix == ".gif" else "yuv420p"
+        stream.codec_context.bit_rate = 4_000_000
         if turn:
             stream.set_display_rotation(turn[0], hflip=turn[1])
         for frame in frames:
@@ -87,10 +85,8 @@ def write_deep_clip(path, frames, layout="gray16le"):
     """A lossless clip of uint16 frames."""
     with av.open(str(path), "w") as container:
         stream = container.add_stream("ffv1", 25)
-        (stream.codec_context.height, stream.codec_context.width), stream.codec_context.pix_fmt = (
-            frames[0].shape,
-            layout,
-        )
+        (stream.codec_context.height, stream.codec_context.width) = frames[0].shape
+        stream.codec_context.pix_fmt = layout
         for frame in frames:
             pixels = np.ascontiguousarray(frame)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "gray16le")))

@@ -175,10 +175,8 @@ def test_marked_defects_teach_what_matters(labels):
     _, faulty, masks, boxes = zip(*map(benign_and_faulty, range(30, 45)), strict=True)
     given = [None] * 30 + (list(masks) if labels == "masks" else [[box] for box in boxes])
     test = [picture for seed in range(100, 130) for picture in benign_and_faulty(seed)[:2]]
-    plain, taught = (
-        AnomalyDetector().fit(good),
-        AnomalyDetector().fit([*good, *faulty], **{labels: given}),
-    )
+    plain = AnomalyDetector().fit(good)
+    taught = AnomalyDetector().fit([*good, *faulty], **{labels: given})
     before, after = (roc_auc_score([0, 1] * 30, d.decision_function(test)) for d in (plain, taught))
     assert after > max(before + 0.05, 0.9)
     assert taught.predict(test[::2]).mean() <= 0.2

@@ -32,10 +32,8 @@ seeds = st.integers(0, 1000)
 def test_the_nearest_component_is_scipys(seed, count, dim, components):
     rng = np.random.default_rng(seed)
     means, roots = rng.normal(size=(components, dim)), rng.normal(size=(components, dim, 2 * dim))
-    covariances, rows = (
-        roots @ roots.transpose(0, 2, 1) + np.eye(dim),
-        rng.normal(size=(count, dim + 3)),
-    )
+    covariances = roots @ roots.transpose(0, 2, 1) + np.eye(dim)
+    rows = rng.normal(size=(count, dim + 3))
     pairs = zip(means, covariances, strict=True)
     expected = np.hstack(
         [cdist(rows[:, :dim], [m], "mahalanobis", VI=np.linalg.inv(c)) for m, c in pairs]

@@ -122,10 +122,8 @@ def test_pass_or_fail_from_training_to_results(folder, tmp_path, run):
 
 @pytest.mark.parametrize("each", [2, 5])
 def test_few_pictures_flag_about_one_known_item_in_twenty(real_data, each):
-    whole, rng = (
-        covdesc.read_dataset(real_data / "kth-tips-grey/KTH_TIPS"),
-        np.random.default_rng(0),
-    )
+    whole = covdesc.read_dataset(real_data / "kth-tips-grey/KTH_TIPS")
+    rng = np.random.default_rng(0)
     flagged = []
     for _ in range(150):
         pair = rng.choice(np.unique(whole.labels), 2, replace=False)

@@ -29,10 +29,8 @@ def test_the_landmark_solver_never_holds_all_descriptors():
     def fetch(rows):
         return noise[rows % 999] + classes[rows, None].astype("f")
 
-    store, head = (
-        DescriptorStore(fetch, np.arange(count), {Part("all"): length}),
-        Svm("rbf", landmarks=50),
-    )
+    store = DescriptorStore(fetch, np.arange(count), {Part("all"): length})
+    head = Svm("rbf", landmarks=50)
     head.fit(TrainingSet(store[:200], classes[:200], np.arange(200)), 0)
     tracemalloc.start()
     with covdesc.limit_threads(2):

@@ -55,10 +55,8 @@ class Provenance:
     def extended(self, data: DatasetIndex) -> Self:
         """With more items. Their near-duplicates are not looked for."""
         more = self.of(data)
-        keys, groups = (
-            np.union1d(self.keys, more.keys),
-            np.union1d(self.group_keys, more.group_keys),
-        )
+        keys = np.union1d(self.keys, more.keys)
+        groups = np.union1d(self.group_keys, more.group_keys)
         return type(self)(keys, groups, self.fully_grouped and more.fully_grouped, self.signatures)
 
     def relatives(self, test: DatasetIndex) -> dict[str, Array]:

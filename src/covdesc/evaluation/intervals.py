@@ -31,9 +31,7 @@ def interval(correct: Array, strata: Ints, groups: Ints) -> tuple[float, float]:
     if variance := np.sum(np.bincount(groups, errors) ** 2):
         count = np.clip(share * (1 - share) / variance, count, 1 / np.sum(weights**2))
     shrinkage = _Z**2 / count
-    middle, half_width = (
-        share + shrinkage / 2,
-        np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4),
-    )
+    middle = share + shrinkage / 2
+    half_width = np.sqrt(shrinkage * share * (1 - share) + shrinkage**2 / 4)
     low, high = (middle - half_width) / (1 + shrinkage), (middle + half_width) / (1 + shrinkage)
     return max(0.0, float(low)), min(1.0, float(high))

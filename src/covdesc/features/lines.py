@@ -99,10 +99,8 @@ def write_ridges(plane: Floats, window: tuple[slice, slice], out: Floats) -> Non
 
 def line_pooled(plane: Floats) -> Floats:
     """The greatest mean over the short segments that are centred on each sample."""
-    out, planes = (
-        np.full(plane.shape, -np.inf, np.float32),
-        mirrored(plane, _POOL_RADIUS, "reflect")[None],
-    )
+    out = np.full(plane.shape, -np.inf, np.float32)
+    planes = mirrored(plane, _POOL_RADIUS, "reflect")[None]
     _integrate(_greatest_means, planes, _POOL_ANGLES, _POOL_RADIUS, out)
     return out
 

@@ -153,10 +153,8 @@ def _write_responses(
 ) -> None:
     """Copy a window of responses to the channels from `first`, and perhaps the colour gradients."""
     for y in range(out.shape[0]):
-        source, pairs = (
-            pointer(responses[top + y, left], COUNT),
-            pointer(gradients[top + y, left], 2),
-        )
+        source = pointer(responses[top + y, left], COUNT)
+        pairs = pointer(gradients[top + y, left], 2)
         for x in range(out.shape[1]):
             to = pointer(out[y, x], 1)
             value = math.sqrt(source[x] + _ROOT_OFFSET) if rooted else source[x] * _RESPONSE_GAIN
@@ -213,10 +211,8 @@ class Exposed:
                 (at + by < 0) | (at + by >= side)
                 for at, by, side in zip((ys, xs), self.shift, self.shape, strict=True)
             )
-            values[down], values[:, across] = (
-                self._backdrop_at(ys[down], xs),
-                self._backdrop_at(ys, xs[across]),
-            )
+            values[down] = self._backdrop_at(ys[down], xs)
+            values[:, across] = self._backdrop_at(ys, xs[across])
         return values
 
 

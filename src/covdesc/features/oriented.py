@@ -169,17 +169,13 @@ def _pool_responses(
                 sample = (row - reach) >> shift
                 if sample << shift != row - reach or not 0 <= sample < len(responses):
                     continue
-                columns, width = (
-                    pointer(buffer, FLOATS) + sample * _POOLED_COLUMNS,
-                    gradients.shape[1],
-                )
+                columns = pointer(buffer, FLOATS) + sample * _POOLED_COLUMNS
+                width = gradients.shape[1]
                 _pool_along_y(rows, row + 1 - len(taps), taps, columns + (left & FLOATS))
                 first, stop = -(reach - left >> shift), -(reach - left - FLOATS >> shift)
                 for x in range(max(0, first), min(width, stop)):
-                    pooled, n = (
-                        _pool_along_x(columns, skip + (x << shift), taps),
-                        sample * width + x,
-                    )
+                    pooled = _pool_along_x(columns, skip + (x << shift), taps)
+                    n = sample * width + x
                     pointer(responses, FLOATS)[n] = _rectified(pooled, pointer(steering, FLOATS))
                     pointer(gradients, 2)[n] = split(pooled, 8)[7]
 

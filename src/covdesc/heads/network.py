@@ -74,10 +74,8 @@ class Network:
 
     def among(self, places: Ints, count: int) -> Self:
         """With its classes at these places among `count`, of which the others never win."""
-        output, bias = (
-            np.zeros((len(self.output), count), np.float32),
-            np.full(count, -1e30, np.float32),
-        )
+        output = np.zeros((len(self.output), count), np.float32)
+        bias = np.full(count, -1e30, np.float32)
         output[:, places], bias[places] = self.output, self.output_bias
         return replace(self, output=output, output_bias=bias)
 

@@ -195,15 +195,11 @@ def fit_network(
     The rows are standardised in place. A class with no labelled pixel is never predicted.
     """
     rows, (present, classes) = samples.rows, np.unique(samples.classes, return_inverse=True)
-    anywhere, labelled = (
-        rows[samples.clustered][::NEIGHBOURS],
-        rows[: len(classes) : 1 + len(classes) // 2000],
-    )
+    anywhere = rows[samples.clustered][::NEIGHBOURS]
+    labelled = rows[: len(classes) : 1 + len(classes) // 2000]
     # A rare class on a blank ground may be all that a feature varies with.
-    mean, scale = (
-        anywhere.mean(axis=0),
-        np.maximum(anywhere.std(axis=0), 0.2 * labelled.std(axis=0)),
-    )
+    mean = anywhere.mean(axis=0)
+    scale = np.maximum(anywhere.std(axis=0), 0.2 * labelled.std(axis=0))
     rows -= mean
     rows /= (scale := scale + np.float32(1e-4))
     training = _Training(

@@ -171,10 +171,8 @@ class Clips(Reader, frozen=True):
             starts = [(first := next(frames)).start, *(frame.start for frame in islice(frames, 30))]
         with opened(str(source)) as file:
             digest = hashlib.file_digest(file, "sha256").digest()
-        shape, rate = (
-            first.grey(False)[0].shape,
-            max(1, len(starts) - 1) / (starts[-1] or first.end),
-        )
+        shape = first.grey(False)[0].shape
+        rate = max(1, len(starts) - 1) / (starts[-1] or first.end)
         return ItemInfo(digest, None, shape, {"rate": np.array([rate])})
 
     def resolve(self, infos: Sequence[ItemInfo]) -> Self:

@@ -53,11 +53,9 @@ def write_report(
     True
     """
     if isinstance(evaluation, Evaluation):
-        name, content, settings = (
-            "classification",
-            classification_content(evaluation),
-            evaluation.settings,
-        )
+        name = "classification"
+        content = classification_content(evaluation)
+        settings = evaluation.settings
     elif isinstance(evaluation, AnomalyScores):
         name, content = "anomaly", anomaly_content(evaluation)
         settings = evaluation.model.recipe.settings()

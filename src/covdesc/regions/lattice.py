@@ -87,10 +87,8 @@ def _blur(cells: Floats, top: int, left: int, step: int, out: Floats) -> None:
     down = cells.shape[1] * length
     for y in range(out.shape[0]):
         for x in range(out.shape[1]):
-            a, to = (
-                pointer(cells[top + step * y, left + step * x], FLOATS),
-                pointer(out[y, x], FLOATS),
-            )
+            a = pointer(cells[top + step * y, left + step * x], FLOATS)
+            to = pointer(out[y, x], FLOATS)
             b, c = a + length, a + 2 * length
             for k in range(length):
                 corners = a[k] + c[k] + a[k + 2 * down] + c[k + 2 * down]

@@ -32,10 +32,8 @@ def batches(count: int, dim: int, cost: int = 1) -> list[slice]:
     They do not depend on the thread count, so sums over them do not either.
     """
     width = len(group_for(dim))
-    groups, most = (
-        -(-count // width),
-        max(1, _WORK_PER_BATCH // (width * (padded(dim) ** 3 + 4000) * cost)),
-    )
+    groups = -(-count // width)
+    most = max(1, _WORK_PER_BATCH // (width * (padded(dim) ** 3 + 4000) * cost))
     # An even number of batches balances the load across threads.
     tasks = 1 if 2 * groups <= most else 2 * -(-groups // (2 * most))
     return spans(count, width * max(1, -(-groups // tasks)))

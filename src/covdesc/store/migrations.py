@@ -26,10 +26,8 @@ def _stages_of_format_1(header: dict[str, Any]) -> Iterator[dict[str, Any]]:
 def _from_format_1(header: dict[str, Any], tensors: Arrays) -> None:
     """Format 2 has a task and branches, records the items' groups, and fails inspections closed."""
     header.update(task="classify", stages=list(_stages_of_format_1(header)))
-    tensors["data/group_keys"], tensors["data/fully_grouped"] = (
-        np.empty(0, "<u8"),
-        np.zeros(1, bool),
-    )
+    tensors["data/group_keys"] = np.empty(0, "<u8")
+    tensors["data/fully_grouped"] = np.zeros(1, bool)
     if rule := header["summary"].get("inspection"):
         rule["threshold"] = max(rule["threshold"], 0.5)
         # The stored rate counted only the items that failed by their probability.

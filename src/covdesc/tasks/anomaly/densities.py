@@ -91,10 +91,8 @@ class CrossFit:
 
         def of_layer(layer: Layer, grid: tuple[int, int]) -> _Gathered:
             def of_tile(window: Window) -> _Gathered:
-                rows, places = (
-                    view.features(layer, window).reshape(-1, layer.width),
-                    view.places(layer, window, grid),
-                )
+                rows = view.features(layer, window).reshape(-1, layer.width)
+                places = view.places(layer, window, grid)
                 rng = np.random.default_rng([self.seed, k, window[0].start, window[1].start])
                 chosen = rng.permutation(len(rows))[
                     : math.ceil(wanted * len(rows) / math.prod(view.shape(layer)))
@@ -104,11 +102,9 @@ class CrossFit:
             tiles = imap(of_tile, view.tiles(layer))
             sums, rows, places = next(tiles)
             for tile in tiles:
-                sums, rows, places = (
-                    sums + tile.sums,
-                    np.vstack([rows, tile.rows]),
-                    np.vstack([places, tile.places]),
-                )
+                sums = sums + tile.sums
+                rows = np.vstack([rows, tile.rows])
+                places = np.vstack([places, tile.places])
             return _Gathered(sums, rows, places)
 
         return list(map(of_layer, self.layers, self.grids))

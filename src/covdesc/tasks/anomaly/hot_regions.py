@@ -44,10 +44,8 @@ def hot_regions(nodes: Floats, rule: Rule) -> list[HotRegion]:
     from scipy import ndimage
 
     labels, found = ndimage.label(nodes > rule.warm, np.ones((3, 3)))[0], list[HotRegion]()
-    numbers, windows = (
-        labels[hot][np.argsort(-nodes[hot], kind="stable")],
-        ndimage.find_objects(labels),
-    )
+    numbers = labels[hot][np.argsort(-nodes[hot], kind="stable")]
+    windows = ndimage.find_objects(labels)
     for number in numbers[np.sort(np.unique(numbers, return_index=True)[1])[:MAX_REGIONS]].tolist():
         window = windows[number - 1]
         own = np.add(np.nonzero(labels[window] == number), [[part.start] for part in window])

@@ -69,11 +69,9 @@ class Model(TaskModel[Summary]):
                 regions, self.accepted.excuse(Marks.of(self.layers, view, regions))
             ):
                 nodes[tuple(region.nodes)] = rule.warm
-        regions, score, whole = (
-            hot_regions(nodes, rule),
-            float(nodes.max()),
-            signature(found.responses),
-        )
+        regions = hot_regions(nodes, rule)
+        score = float(nodes.max())
+        whole = signature(found.responses)
         reason: Reason | None = None if score <= rule.threshold else "defect"
         if (novelty := self.guards.novelty(whole)) > 1:
             score, reason = max(score, rule.threshold + novelty), self.guards.reason(whole)

@@ -79,10 +79,8 @@ class Measured(NamedTuple):
 
 
 def measure(density: Density, view: View, layer: Layer, window: Window) -> Measured:
-    features, places = (
-        view.features(layer, window),
-        view.places(layer, window, density.template.grid),
-    )
+    features = view.features(layer, window)
+    places = view.places(layer, window, density.template.grid)
     rows = density.template.standardised(features.reshape(len(places), -1), places)
     return Measured(window, features, places, rows, density.log_distances(rows, features.shape))
 
@@ -178,12 +176,10 @@ def _layer_maps(model: LayerModel, view: View, probe: Probe | None) -> tuple[lis
 
 def scan(models: Sequence[LayerModel], view: View, probe: Probe | None = None) -> Scan:
     """All layers' maps, joined from the coarsest to the finest."""
-    finest, extra, coarser, tokens = (
-        view.shape(models[0].layer),
-        None,
-        list[Floats](),
-        list[Floats](),
-    )
+    finest = view.shape(models[0].layer)
+    extra = None
+    coarser = list[Floats]()
+    tokens = list[Floats]()
     for model in reversed(models):
         own = probe if probe and probe.layer == model.layer else None
         maps, responses = _layer_maps(model, view, own)

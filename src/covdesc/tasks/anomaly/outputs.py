@@ -44,10 +44,8 @@ def write_scores(found: HeatMap, path: Path, force: bool) -> None:
 
 
 def _thumbnail(patch: Array) -> Image.Image:
-    image, factor = (
-        Image.fromarray(patch.repeat(3 // patch.shape[2], axis=2)),
-        _PATCH / max(patch.shape[:2]),
-    )
+    image = Image.fromarray(patch.repeat(3 // patch.shape[2], axis=2))
+    factor = _PATCH / max(patch.shape[:2])
     return image.resize((max(1, round(image.width * factor)), max(1, round(image.height * factor))))
 
 

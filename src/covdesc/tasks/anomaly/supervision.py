@@ -169,17 +169,13 @@ class Supervision:
         """One without each of the `held` folds, unless that would leave it only one class."""
         rows = np.vstack([part for one in samples for part in one])
         lengths = [len(part) for one in samples for part in one]
-        positive, owners = (
-            np.repeat([True, False] * len(samples), lengths),
-            np.repeat(folds.repeat(2), lengths),
-        )
+        positive = np.repeat([True, False] * len(samples), lengths)
+        owners = np.repeat(folds.repeat(2), lengths)
         mean, scale = rows.mean(axis=0), rows.std(axis=0) + np.float32(1e-3)
         rows -= mean
         rows /= scale
-        targets, ones = (
-            np.column_stack([~positive, positive]).astype(np.float32),
-            np.ones(len(mean)),
-        )
+        targets = np.column_stack([~positive, positive]).astype(np.float32)
+        ones = np.ones(len(mean))
 
         def train(fold: int) -> Network:
             sides = [(side & (owners != fold), side) for side in (positive, ~positive)]

@@ -52,10 +52,8 @@ class AnomalyDetection(Task[Model]):
         return is_open and has_only_good(data)
 
     def _train(self, data: Data, options: Options, check: Callable[[list[Path]], None]) -> Model:
-        recipe, rate = (
-            make_anomaly_recipe(options.recipe, options.settings),
-            checked_rate(options.false_reject_rate),
-        )
+        recipe = make_anomaly_recipe(options.recipe, options.settings)
+        rate = checked_rate(options.false_reject_rate)
         return train(
             recipe, _read(data, "train", recipe.reader, options, check), rate, options.seed
         )
@@ -103,10 +101,8 @@ class AnomalyDetection(Task[Model]):
         if test is not None or has_test_part(data):
             model = self._train(data, options, lambda _: None)
             return self.score(model, data if test is None else test, options)
-        recipe, rate = (
-            make_anomaly_recipe(options.recipe, options.settings),
-            checked_rate(options.false_reject_rate),
-        )
+        recipe = make_anomaly_recipe(options.recipe, options.settings)
+        rate = checked_rate(options.false_reject_rate)
         return cross_validate(
             recipe, _read(data, "train", recipe.reader, options), folds, rate, options.seed
         )

@@ -123,10 +123,8 @@ def _train(recipe: Recipe, data: Pictures, rate: float, seed: int) -> Model:
     count = len(good)
     if count <= _FEW:
         copies = COPIES * count
-        data, good = (
-            data[np.r_[good.repeat(COPIES), np.flatnonzero(data.defective)]],
-            np.arange(copies),
-        )
+        data = data[np.r_[good.repeat(COPIES), np.flatnonzero(data.defective)]]
+        good = np.arange(copies)
     index, views = data.index, TrainingViews(viewer, data.index, copies)
     fit = _fit_without_suspects(data, good, views, seed)
     if names := sorted(index.items[row].name for row in np.setdiff1d(good, fit.rows)):

@@ -46,10 +46,8 @@ def _seeds(judged: Judged, shape: tuple[int, int], cell: float) -> tuple[Array, 
 
     A window across a border resembles no training picture, so those on either side overrule it.
     """
-    cells, sides = (
-        [math.ceil(side / cell) for side in shape],
-        judged.boxes[:, 2:] - judged.boxes[:, :2],
-    )
+    cells = [math.ceil(side / cell) for side in shape]
+    sides = judged.boxes[:, 2:] - judged.boxes[:, :2]
     classes, probabilities = judged.probabilities.argmax(axis=1), judged.probabilities.max(axis=1)
     familiarity = judged.novelty.clip(1e-3, 1e3) ** -_NOVELTY_EXPONENT
     weights = probabilities * familiarity / np.sqrt(sides.prod(axis=1))
@@ -80,11 +78,9 @@ def _smoothed(
     ratio, margin = len(labels) / shape[0], math.ceil(3 * radius + len(labels) / shape[0]) + 4
 
     def fill(rows: slice) -> None:
-        top, bottom, best = (
-            rows.start * ratio,
-            min(rows.stop * ratio, len(labels)),
-            confidence[rows],
-        )
+        top = rows.start * ratio
+        bottom = min(rows.stop * ratio, len(labels))
+        best = confidence[rows]
         near = slice(max(0, int(top) - margin), int(bottom) + margin)
         box = 0, top - near.start, labels.shape[1], bottom - near.start
         for label in np.flatnonzero(histogram(labels[near])).tolist():

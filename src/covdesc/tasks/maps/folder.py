@@ -20,10 +20,8 @@ def table_kind(name: str, columns: Sequence[str]) -> OutputKind:
     return OutputKind(name, TABLE_SUFFIXES, lambda path: has_mark(path, ",".join(columns).encode()))
 
 
-_AREAS, _OBJECTS = (
-    table_kind("table of areas", _AREA_COLUMNS),
-    table_kind("table of objects", _OBJECT_COLUMNS),
-)
+_AREAS = table_kind("table of areas", _AREA_COLUMNS)
+_OBJECTS = table_kind("table of objects", _OBJECT_COLUMNS)
 
 
 def output_stems(pictures: Sequence[Path], folder: Path) -> list[Path]:

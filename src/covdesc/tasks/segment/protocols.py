@@ -88,10 +88,8 @@ def _within_pictures(
             raise InputError(
                 f"nothing is left to train on beyond {GAP} pixels from the held-out {unit}"
             )
-        model, confusion = (
-            train(recipe, rest, seed, data.complete),
-            np.zeros((classes, classes), np.int64),
-        )
+        model = train(recipe, rest, seed, data.complete)
+        confusion = np.zeros((classes, classes), np.int64)
         for item, own, answer in zip(data.index.items, inner, answers, strict=True):
             found, held = model.label_map(item).labels, own.folds == fold
             # What is never held out is not scored, but the report shows it.
