@@ -9,6 +9,8 @@ demo: .venv/demo.installed
 	$(BIN)/covdesc train demo/labelled -o demo/surfaces.covdesc
 	$(BIN)/covdesc predict demo/surfaces.covdesc demo/new
 	$(BIN)/covdesc map demo/surfaces.covdesc demo/mixed.png -o demo/map.png
+	$(BIN)/covdesc train demo/parts/train/good -o demo/parts.covdesc
+	$(BIN)/covdesc map demo/parts.covdesc demo/parts/test -o demo/heat
 
 docs: .venv/docs.installed
 	$(BIN)/sphinx-build --quiet --fail-on-warning docs build/docs

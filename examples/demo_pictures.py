@@ -1,7 +1,8 @@
 """Cut scikit-image's photographs of brick, grass and gravel into a small data set.
 
 The upper parts become labelled pictures; the lower parts, which training never sees, new ones,
-and a mixed picture with a few brush strokes on it.
+and a mixed picture with a few brush strokes on it. Smaller tiles of gravel stand for good parts,
+and some new ones get a scratch or a stain, in the layout of MVTec AD.
 """
 
 import sys
@@ -37,3 +38,22 @@ for colour, ends in lines.items():
     for line in ends:
         ImageDraw.Draw(strokes).line(line, colour, 5)
 strokes.save(root / "strokes.png")
+
+
+def save(image, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    image.save(path)
+
+
+for number, (row, column) in enumerate(np.ndindex(5, 5)):
+    tile = photographs["gravel"][100 * row :, 100 * column :][:100, :100]
+    kind = "good" if number < 22 else "scratch" if number < 24 else "stain"
+    mask = Image.new("L", tile.shape)
+    if kind == "scratch":
+        ImageDraw.Draw(mask).line((15, 20 + 50 * (number % 2), 85, 45), 255, 2)
+    elif kind == "stain":
+        ImageDraw.Draw(mask).ellipse((50, 25, 70, 40), 255)
+    if kind != "good":
+        save(mask, root / "parts" / "ground_truth" / kind / f"{number}_mask.png")
+    part = root / "parts" / ("train" if number < 19 else "test")
+    save(Image.fromarray(np.where(mask, tile // 6, tile)), part / kind / f"{number}.png")

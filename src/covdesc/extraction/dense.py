@@ -141,6 +141,7 @@ class DenseExtractor:
         }
         wanted = [own for kind, own in sets.items() if kind not in self.skipped]
         regions, shape = self.recipe.regions, (down.length, across.length)
+        assert isinstance(regions, lattice.Lattice)
         all_cells = _cell_moments(region, down, across, [channels for channels, *_ in wanted])
         for (channels, strides, means), cells in zip(wanted, all_cells, strict=True):
             for stride, moments in zip(STRIDES, lattice.window_moments(cells, shape), strict=False):

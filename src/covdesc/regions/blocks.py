@@ -8,10 +8,10 @@ from covdesc._stage import setting
 from covdesc._types import Floats, Ints
 from covdesc.features.base import FeatureMap
 from covdesc.regions.cells import Intervals
-from covdesc.regions.grids import Grid, Regions
+from covdesc.regions.grids import CovarianceRegions, Grid
 
 
-class Blocks(Regions, frozen=True):
+class Blocks(CovarianceRegions, frozen=True):
     """Squares or cubes that cover a feature map evenly, and shrink to fit one that is smaller."""
 
     block: Annotated[int, setting("side of a block, in samples", 2, 100_000)] = 14

@@ -79,6 +79,13 @@ class Regions(Stage, frozen=True):
     has_fixed_layout: ClassVar[bool] = False
     """Whether the n-th region means the same in every item."""
 
+    def covariances(self, features: FeatureMap) -> Iterator[RegionCovariances]:
+        raise NotImplementedError
+
+
+class CovarianceRegions(Regions, frozen=True):
+    """Regions that each give a regularised covariance."""
+
     ridge: Annotated[float, setting("added to eigenvalues, times their mean", 0, 100)] = 1e-3
     floor: Annotated[float, setting("added to eigenvalues, for flat regions", 1e-30, 100)] = 1e-8
     mean_weight: Annotated[float, setting("weight of the channels' means; 0 omits", 0, 100)] = 0.0

@@ -17,7 +17,7 @@ from covdesc._simd.memory import aligned
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats, Ints
 from covdesc.features.base import LazyRows
-from covdesc.regions.grids import Regions
+from covdesc.regions.grids import CovarianceRegions
 
 CELL = 4
 STRIDES = (4, 8, 16, 32)
@@ -27,7 +27,7 @@ HALO = 15
 _LEAST_FLOOR = 1e-5
 
 
-class Lattice(Regions, frozen=True):
+class Lattice(CovarianceRegions, frozen=True):
     """Windows with standard deviations of about 3, 6, 13 and 26 pixels around every pixel."""
 
     dense: ClassVar[bool] = True

@@ -10,7 +10,7 @@ from covdesc._stage import setting
 from covdesc._types import Floats, Ints
 from covdesc.features.base import FeatureMap
 from covdesc.regions.cells import Intervals
-from covdesc.regions.grids import Grid, Regions
+from covdesc.regions.grids import CovarianceRegions, Grid
 
 _ENDLESS = ((0, 1 << 62),)
 
@@ -48,7 +48,7 @@ def level_of(number: int) -> int:
     return ((3 * number + 1).bit_length() - 1) // 2
 
 
-class Pyramid(Regions, frozen=True):
+class Pyramid(CovarianceRegions, frozen=True):
     """The whole first, then each finer level by rows."""
 
     has_fixed_layout: ClassVar[bool] = True
