@@ -321,3 +321,15 @@ def test_deep_joins_a_backbone(tmp_path, family):
     test = [weave(100), spotted(weave(100), 64, 64)[0], weave(101, (70, 300))]
     assert detector.predict(test).tolist() == [0, 1, 0]
     assert abs(detector.map(test[0]) - AnomalyDetector().fit(weaves(20)).map(test[0])).max() > 0.3
+
+
+@pytest.mark.parametrize(("trained_on", "used_on"), [("cuda", "cpu"), ("cpu", "cuda")])
+def test_a_deep_model_moves_between_a_gpu_and_a_cpu(tmp_path, trained_on, used_on):
+    if not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("there is no GPU")
+    settings = {"backbone": small_backbone(tmp_path / "net", "Dinov2"), "device": trained_on}
+    detector = AnomalyDetector("deep", settings=settings | {"channels": 8}).fit(weaves(20))
+    detector.save(tmp_path / "m")
+    moved = covdesc.load(tmp_path / "m", settings={"device": used_on})
+    test = [*weaves(8, 100), spotted(weave(100), 64, 64)[0], weave(101, (70, 300))]
+    assert_allclose(moved.decision_function(test), detector.decision_function(test), atol=0.1)
