@@ -2,7 +2,7 @@
 Find defects from good pictures
 ===============================
 
-A detector learns from good gravel alone. It passes a new picture, and fails one with a scratch,
+A detector learns from good brickwork alone. It passes a new picture, and fails one with a scratch,
 which it shows beside the most similar good patch.
 """
 
@@ -11,11 +11,11 @@ from skimage import data, draw
 
 import covdesc
 
-gravel = data.gravel()
-tiles = [gravel[y : y + 128, x : x + 128] for y in (0, 64, 128) for x in (0, 128, 256, 384)]
+brick = data.brick()
+tiles = [brick[y : y + 128, x : x + 128] for y in (0, 64, 128) for x in (0, 128, 256, 384)]
 detector = covdesc.AnomalyDetector(false_reject_rate=0.1).fit(tiles)
 
-good = gravel[256:, 128:384]
+good = brick[256:, 128:384]
 scratched = good.copy()
 for offset in range(2):
     scratched[draw.line(60 + offset, 130, 100 + offset, 215)] //= 5

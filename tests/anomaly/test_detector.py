@@ -149,6 +149,13 @@ def test_defects_among_the_good_pictures_are_named_and_left_out(fabric, caplog):
     assert detector.threshold_ == pytest.approx(fabric.threshold_, abs=0.7)
 
 
+def test_faint_defects_among_the_good_pictures_do_not_raise_the_threshold_to_their_score(fabric):
+    planted = [spotted(weave(200 + k), 30 * k + 20, 40, 4, 0.81)[0] for k in range(3)]
+    test = [spotted(weave(300 + k), 60, 5 * k + 20, 4, 0.81)[0] for k in range(20)]
+    detector = AnomalyDetector().fit([*weaves(40), *planted])
+    assert detector.predict(test).sum() >= fabric.predict(test).sum() - 1 >= 15
+
+
 def test_a_small_defect_in_a_large_picture_is_found_in_bounded_memory(fabric):
     good = weave(300, (2051, 3075))
     stained = spotted(good, 2051, 1027, 3, 0.2)[0]
@@ -184,11 +191,11 @@ def test_marked_defects_teach_what_matters(labels):
 
 
 def test_unmarked_defects_make_fainter_ones_of_their_kind_stand_out(fabric):
-    faulty = [spotted(weave(seed), 20 + seed % 9 * 10, 60, 4, 0.7)[0] for seed in range(40, 52)]
+    faulty = [spotted(weave(seed), 20 + seed % 9 * 10, 60, 4, 0.78)[0] for seed in range(40, 52)]
     taught = AnomalyDetector().fit([*weaves(40), *faulty], [0] * 40 + [1] * 12)
-    test = weaves(30, 100) + [spotted(weave(s), 70, 40, 4, 0.88)[0] for s in range(130, 160)]
+    test = weaves(80, 100) + [spotted(weave(s), 70, 40, 4, 0.86)[0] for s in range(200, 280)]
     before, after = (
-        roc_auc_score([0] * 30 + [1] * 30, d.decision_function(test)) for d in (fabric, taught)
+        roc_auc_score([0] * 80 + [1] * 80, d.decision_function(test)) for d in (fabric, taught)
     )
     assert after > before + 0.03
 

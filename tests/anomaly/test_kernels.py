@@ -23,7 +23,7 @@ from covdesc.regions.positions import (
     position_sums,
 )
 from covdesc.regions.registration import Reference
-from covdesc.tasks.anomaly.threshold import Rule, suspects
+from covdesc.tasks.anomaly.threshold import Rule, outliers, suspects, tail_scale
 
 seeds = st.integers(0, 1000)
 
@@ -171,7 +171,16 @@ def test_pictures_of_one_specimen_vouch_only_once():
     assert "4 good specimens" in Rule.fit(np.arange(40.0), np.arange(40) % 4, 0.05, 1).caution
 
 
-def test_only_far_outliers_are_suspects():
-    draws, calm = stats.gumbel_r(5, 0.7).rvs((200, 40), random_state=0), np.zeros(40)
-    assert np.mean([suspects(scores, calm).any() for scores in draws]) < 0.05
-    assert np.flatnonzero(suspects(np.r_[20, draws[0, 1:]], calm)).tolist() == [0]
+def test_outliers_are_those_of_scipys_benjamini_hochberg_test():
+    draws = stats.gumbel_r(5, 0.7).rvs((300, 40), random_state=0)
+    assert np.mean([outliers(scores, scores, 0.1).any() for scores in draws]) < 0.15
+    for good in draws[:30]:
+        scores, scale = np.r_[good, 8.5, 9, 9.5], tail_scale(good)
+        p_values = stats.gumbel_r.sf(scores, np.median(good) + scale * np.log(np.log(2)), scale)
+        expected = stats.false_discovery_control(p_values) <= 0.1
+        assert outliers(scores, good, 0.1).tolist() == expected.tolist()
+
+
+def test_suspects_are_the_worst_few():
+    scores = np.r_[np.linspace(4, 5, 16), 20, 21, 22, 23]
+    assert np.flatnonzero(suspects(scores, np.zeros(20))).tolist() == [17, 18, 19]

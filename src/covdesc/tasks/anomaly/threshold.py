@@ -16,7 +16,7 @@ _USUAL_TAIL, _TAIL_PRIOR, _LEAST_TAIL = 0.8, 4, 0.25
 """The scale of the scores' exponential tail: a prior, its weight in pictures, and a floor."""
 _UNBIASED_COUNT = 10
 """With fewer pictures, leaving one out already raises its score, so less is extrapolated."""
-_SUSPECT_ODDS, _MAX_SUSPECTS, _LEAST_PICTURES = 1e-3, 0.15, 7
+_SCREENING_RATE, _MAX_SUSPECTS, _LEAST_PICTURES = 0.3, 0.15, 7
 
 
 def checked_rate(rate: float | None) -> float:
@@ -36,14 +36,19 @@ def tail_scale(scores: Floats) -> float:
     )
 
 
-def outlier_limit(scores: Floats) -> float:
-    """The score that all good pictures of such a set stay under, but for one set in a thousand."""
-    return float(np.median(scores)) + tail_scale(scores) * math.log(len(scores) / _SUSPECT_ODDS)
+def outliers(scores: Floats, good: Floats, false_discovery_rate: float) -> Array:
+    """The Benjamini-Hochberg test of each score against a Gumbel fit to the `good` ones."""
+    excess = np.maximum(scores - np.median(good), 0) / tail_scale(good)
+    p_values = -np.expm1(-math.log(2) * np.exp(-excess))
+    order = np.argsort(p_values, kind="stable")
+    limits = false_discovery_rate * np.arange(1, len(scores) + 1) / len(scores)
+    last = np.flatnonzero(p_values[order] <= limits).max(initial=-1)
+    return np.isin(np.arange(len(scores)), order[: last + 1])
 
 
 def suspects(scores: Floats, novelty: Floats) -> Array:
-    """Which supposedly good pictures lie far beyond the tail of the others."""
-    found = (scores > outlier_limit(scores)) | (novelty > 1)
+    """Which good pictures may be defective. The test is lax, since defects mask each other."""
+    found = outliers(scores, scores, _SCREENING_RATE) | (novelty > 1)
     most = int(_MAX_SUSPECTS * len(scores)) * (len(scores) >= _LEAST_PICTURES)
     found[np.lexsort((-scores, novelty <= 1))[most:]] = False
     return np.asarray(found)

@@ -22,10 +22,12 @@ from covdesc.tasks.anomaly.model import Model, Summary
 from covdesc.tasks.anomaly.normality import LayerModel, scan
 from covdesc.tasks.anomaly.pictures import Pictures
 from covdesc.tasks.anomaly.supervision import Supervision
-from covdesc.tasks.anomaly.threshold import Rule, outlier_limit, suspects
+from covdesc.tasks.anomaly.threshold import Rule, outliers, suspects
 from covdesc.tasks.anomaly.training_views import COPIES, TrainingViews, by_typicality, fit_viewer
 
 _FOLDS = 10
+_FALSE_DISCOVERY_RATE = 0.1
+"""The share of the pictures named as defective that may be good."""
 _FEW = 3
 """Up to so many pictures cannot spare one to hold out, so altered copies stand in."""
 _COPY_MARGIN, _LONE_PART_MARGIN = 1.1, 2.5
@@ -91,13 +93,14 @@ def _fit_without_suspects(data: Pictures, good: Ints, views: TrainingViews, seed
     first = _fit(data, good, views, seed)
     if views.copies or not (odd := suspects(first.scores, first.novelty)).any():
         return first
-    novelty = first.novelty
-    del first
     second = _fit(data, good[~odd], views, seed)
     again = imap(lambda row: scan(second.models[-1], views(row)).scores.max(), good[odd].tolist())
-    guilty = odd.copy()
-    guilty[odd] = (np.array(list(again)) > outlier_limit(second.scores)) | (novelty[odd] > 1)
-    return second if (guilty == odd).all() else _fit(data, good[~guilty], views, seed)
+    scores = np.empty(len(good))
+    scores[odd], scores[~odd] = list(again), second.scores
+    confirmed = odd & (outliers(scores, second.scores, _FALSE_DISCOVERY_RATE) | (first.novelty > 1))
+    if not confirmed.any():
+        return first
+    return second if (confirmed == odd).all() else _fit(data, good[~confirmed], views, seed)
 
 
 def _distinct_good(data: Pictures) -> Ints:
