@@ -1,6 +1,6 @@
 """What an anomaly detector must and must not react to, and what defective pictures add.
 
-python -m experiments.anomaly_trials {changes,contamination,update,defects,tile} [--tuning]
+python -m experiments.anomaly_trials {changes,patches,contamination,update,defects,tile} [--tuning]
 """
 
 import argparse
@@ -79,6 +79,29 @@ def changes(product, test, _):
     }
 
 
+def _patched(picture, k):
+    """A soft patch over about 5% of a picture is blurred, darker, or of another contrast."""
+    (height, width), values = picture.shape[:2], picture.astype(np.float32)
+    ys, xs = np.ogrid[:height, :width]
+    y, x = np.random.default_rng(k).uniform(0.25, 0.75, 2) * (height, width)
+    share = np.exp(-((((ys - y) ** 2 + (xs - x) ** 2) / (0.017 * height * width)) ** 2))
+    if k % 4 < 2:
+        change = (0.5, -0.45)[k % 4] * (values - _blurred(values, 6))
+    else:
+        change = _blurred(values, 1) - values if k % 4 == 2 else -0.2 * values
+    return _as_bytes(values + (change.T * share.T).T)
+
+
+def patches(product, test, _):
+    """The picture AUROC for faint, broad changes that are made in good pictures."""
+    detector, good = fitted(product.training), _split(test)[0]
+    good = pictures_of(good[:: 1 + len(good) // 40])
+    changed = [_patched(good[k % len(good)], k) for k in range(48)]
+    scores = detector.decision_function(good + changed)
+    rows = np.arange(len(scores))
+    return {"AUROC": picture_auroc(scores, rows >= len(good), rows).value}
+
+
 def contamination(product, test, other):
     """One in twenty of the training pictures is defective."""
     bad = _split(other)[1]
@@ -144,7 +167,7 @@ def tile(tuning):
     print_row("False rejects at 10% missed", f"{scores.false_rejects_for(0.1):.1%}")
 
 
-TRIALS = {trial.__name__: trial for trial in (changes, contamination, update, defects)}
+TRIALS = {trial.__name__: trial for trial in (changes, patches, contamination, update, defects)}
 
 
 def main():

@@ -250,6 +250,23 @@ def test_other_depths_units_and_channels(convert):
     assert not verdict(detector, convert(spotted(weave(100), 64, 64)[0])).passed
 
 
+def test_a_broad_loss_of_contrast_is_found(fabric):
+    picture = weave(100)
+    picture[30:70, 60:100] = 120 + 0.6 * (picture[30:70, 60:100] - 120.0)
+    assert covers(verdict(fabric, picture).boxes[0], 80, 50)
+
+
+def test_a_clipped_background_stays_cold_under_another_exposure():
+    def backlit(seed, gain=1):
+        picture = washer(seed)
+        return np.where(picture[..., :1] < 70, 255, np.uint8(0.5 * gain * picture))
+
+    detector = AnomalyDetector().fit(map(backlit, range(24)))
+    assert detector.predict([backlit(seed, 1.03) for seed in range(100, 120)]).mean() <= 0.2
+    for gain in 0.9, 1.15:
+        assert detector.map(backlit(100, gain))[:12, :12].max() < detector.threshold_
+
+
 def test_a_change_of_colour_alone_is_found(part):
     picture = washer(100)
     picture[55:67, 120:132] = picture[55:67, 120:132] * (0.85, 1.08, 1)

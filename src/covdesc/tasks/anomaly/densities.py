@@ -14,26 +14,34 @@ from covdesc.features.octaves import RESPONSES, Window
 from covdesc.heads.mixture import fit_mixtures, overall_gaussian
 from covdesc.regions.positions import Smoothing, Template, position_sums
 from covdesc.tasks.anomaly.normality import Density, LayerModel, map_count, measure
-from covdesc.tasks.anomaly.views import Layer, View
+from covdesc.tasks.anomaly.views import POOLED, TOKENS, Layer, View
 
 R = TypeVar("R")
 
 _SAMPLE_ROWS = 20_000
-_COPY_VARIANCE, _COPY_WORTH = 0.04, 0.5
+_COPY_WORTH = 0.5
+_MAP_VARIANCES, _POOLED_MAP_VARIANCES = (2e-3, 0.04), (0.01, 0.15)
+"""Added to the variance of a map: always, and when copies stand in for pictures."""
+_BRIGHTNESS_JITTER = 0.6
+"""A clipped background never varies in training, but does once a new exposure is normalised."""
+_POOLED_JITTER = 0.1
+"""Pooled responses hardly vary on a steady line, so this much noise gives them a tolerance."""
 
 
 def _feature_smoothing(layer: Layer, pictures: float) -> Smoothing:
     """Fewer pictures say less about each position, so their statistics are smoothed more."""
-    prior = 1.0 if layer.octave is None else 0.15
-    return Smoothing(0.7 + 1.8 / pictures, 2 + 2 / pictures, prior + 0.4 / pictures, 1e-6, 0.3)
+    prior = 1.0 if layer.name == TOKENS else 0.15
+    floor = _POOLED_JITTER**2 if layer.name == POOLED else 1e-6
+    return Smoothing(0.7 + 1.8 / pictures, 2 + 2 / pictures, prior + 0.4 / pictures, floor, 0.3)
 
 
-def _map_smoothing(pictures: float, copies: bool) -> Smoothing:
+def _map_smoothing(layer: Layer, pictures: float, copies: bool) -> Smoothing:
+    floor, copy_variance = _POOLED_MAP_VARIANCES if layer.name == POOLED else _MAP_VARIANCES
     return Smoothing(
         1.3 + 2.7 / pictures**0.75,
         2 + 2 / pictures,
         0.5 + 1 / pictures,
-        2e-3 + _COPY_VARIANCE * copies,
+        floor + copy_variance * copies,
         0,
     )
 
@@ -114,11 +122,16 @@ class CrossFit:
     ) -> list[Density]:
         """The mixture learns from rows that the template had not seen, as new ones will be."""
         templates = self._templates(sums, _feature_smoothing(layer, self._pictures))
+        noise = np.random.default_rng(self.seed).standard_normal
+        if layer.name == POOLED:
+            samples = [(r + _POOLED_JITTER * noise(r.shape, np.float32), at) for r, at in samples]
         parts = [
             templates[fold].standardised(*sample)[:, : layer.dim]
             for fold, sample in zip(self.folds, samples, strict=True)
         ]
         rows, folds = np.vstack(parts), self.folds.repeat([len(part) for part in parts])
+        if layer.octave is not None:
+            rows[:, RESPONSES] += _BRIGHTNESS_JITTER * noise(len(rows), np.float32)
         mixtures = fit_mixtures(rows, folds, self.held, self.components, self.seed)
         covariances = [overall_gaussian(rows[folds != fold])[1] for fold in (*range(self.held), -1)]
         return list(map(Density, templates, mixtures, covariances))
@@ -153,7 +166,8 @@ class CrossFit:
             for total, part in zip(sums, maps, strict=True):
                 total[fold] += part
         levels = [
-            self._templates(total, _map_smoothing(self._pictures, self.copies)) for total in sums
+            self._templates(total, _map_smoothing(layer, self._pictures, self.copies))
+            for layer, total in zip(self.layers, sums, strict=True)
         ]
         models = [
             [

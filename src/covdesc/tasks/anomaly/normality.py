@@ -1,8 +1,9 @@
 """What good pictures are like in each layer, and how far each node of a picture departs from that.
 
 An octave has three maps. They measure a node's distance from the good pictures' mixture, its
-distance from the rest of its own tile, and its strongest ridge. Each is standardised by what
-held-out good pictures gave at that position, and a soft maximum joins them all.
+distance from the rest of its own tile, and its strongest ridge. Other layers have only the first.
+Each is standardised by what held-out good pictures gave at that position, and a soft maximum joins
+them all.
 """
 
 import math
@@ -23,9 +24,14 @@ from covdesc.features.octaves import RESPONSES, Window
 from covdesc.heads.mixture import Mixture
 from covdesc.io.resizing import resize
 from covdesc.regions.positions import Template
-from covdesc.tasks.anomaly.views import Layer, View
+from covdesc.tasks.anomaly.views import POOLED, TOKENS, Layer, View
 
-_FINEST_WEIGHTS, _COARSE_WEIGHTS, _TOKEN_WEIGHTS = (1.0, 1.4, 1.3), (0.8, 0.8, 0.7), (1.0,)
+_FINEST_WEIGHTS, _COARSE_WEIGHTS = (1.0, 1.4, 1.3), (0.8, 0.8, 0.7)
+_OTHER_WEIGHTS = {POOLED: (2.0,), TOKENS: (1.0,)}
+_FLOOR, _POOLED_FLOOR = 0.1, 0.6
+"""Added to the squared distance for each feature, so that a plain background stays quiet."""
+_POOLED_OFFSET, _POOLED_KNEE, _KNEE_SLOPE = -2.5, 7.0, 0.25
+_YIELD_CELLS, _YIELD_GAIN, _MAX_YIELD = 2, 3.0, 8.0
 _OWN_MAP = 1
 _OWN_ROWS, _OWN_PRIOR = 2048, 0.3
 """A tile's own covariance is that of so many nodes, plus this share of the good pictures'."""
@@ -36,12 +42,12 @@ _SIGMA = 0.7
 
 def weights_of(layer: Layer, finest: Layer) -> Floats:
     """The weight of each of a layer's maps in the soft maximum."""
-    coarse = _TOKEN_WEIGHTS if layer.octave is None else _COARSE_WEIGHTS
+    coarse = _OTHER_WEIGHTS.get(layer.name, _COARSE_WEIGHTS)
     return np.array(_FINEST_WEIGHTS if layer == finest else coarse, np.float32)
 
 
 def map_count(layer: Layer) -> int:
-    return len(_TOKEN_WEIGHTS if layer.octave is None else _FINEST_WEIGHTS)
+    return len(_OTHER_WEIGHTS.get(layer.name, _FINEST_WEIGHTS))
 
 
 @dataclass(frozen=True)
@@ -53,18 +59,18 @@ class Density:
     covariance: Floats
     """Of all the standardised features."""
 
-    def log_distances(self, rows: Floats, shape: tuple[int, ...]) -> Floats:
+    def log_distances(self, rows: Floats, shape: tuple[int, ...], floor: float) -> Floats:
         """A tile's maps, from its standardised features."""
-        dim, found = len(self.covariance), [self.mixture.nearest(rows)[0]]
+        dim, found = len(self.covariance), [self.mixture.nearest(rows)[0] + floor]
         if rows.shape[1] > dim:
             sample = rows[:: 1 + len(rows) // _OWN_ROWS | 1]
             centred = sample[:, :dim] - (mean := sample[:, :dim].mean(axis=0))
             own = centred.T @ centred / len(sample) + _OWN_PRIOR * self.covariance
-            found.append(Mixture.of(mean[None], own[None]).nearest(rows)[0])
+            found.append(Mixture.of(mean[None], own[None]).nearest(rows)[0] + floor)
             variance = 1 - _OWN_RIDGE_SHARE + _OWN_RIDGE_SHARE * np.square(sample[:, dim:]).mean()
             found.append(1 + strongest_ridges(rows) / np.sqrt(variance, dtype=np.float32))
         maps = blurred(np.stack(found, axis=1).reshape(*shape[:2], -1), _SIGMA)
-        return np.asarray(np.log(maps.reshape(len(rows), -1) + np.float32(1e-3)))
+        return np.asarray(np.log(maps.reshape(len(rows), -1)))
 
 
 class Measured(NamedTuple):
@@ -82,7 +88,9 @@ def measure(density: Density, view: View, layer: Layer, window: Window) -> Measu
     features = view.features(layer, window)
     places = view.places(layer, window, density.template.grid)
     rows = density.template.standardised(features.reshape(len(places), -1), places)
-    return Measured(window, features, places, rows, density.log_distances(rows, features.shape))
+    floor = layer.dim * (_POOLED_FLOOR if layer.name == POOLED else _FLOOR)
+    maps = density.log_distances(rows, features.shape, floor)
+    return Measured(window, features, places, rows, maps)
 
 
 @dataclass(frozen=True)
@@ -174,20 +182,41 @@ def _layer_maps(model: LayerModel, view: View, probe: Probe | None) -> tuple[lis
     return list(maps), responses
 
 
+def _nearby_maxima(plane: Floats, cells: tuple[int, ...]) -> Floats:
+    """For each cell of a coarser grid, the maximum over it and its neighbours."""
+    for axis, (nodes, count) in enumerate(zip(plane.shape, cells, strict=True)):
+        plane = np.maximum.reduceat(plane, np.arange(count) * nodes // count, axis)
+        around = np.add.outer(np.arange(-_YIELD_CELLS, _YIELD_CELLS + 1), np.arange(count))
+        plane = plane.take(around, axis, mode="clip").max(axis=axis)
+    return plane
+
+
+def _with_pooled(scores: Floats, pooled: Floats) -> Floats:
+    """Wide windows would smear a small defect, so they yield wherever the octaves score higher."""
+    pooled = pooled + _POOLED_OFFSET
+    pooled = np.minimum(pooled, _POOLED_KNEE + _KNEE_SLOPE * (pooled - _POOLED_KNEE))
+    pooled -= (_YIELD_GAIN * (_nearby_maxima(scores, pooled.shape) - pooled)).clip(0, _MAX_YIELD)
+    return soft_maximum([scores, stretched(pooled, scores.shape)])
+
+
 def scan(models: Sequence[LayerModel], view: View, probe: Probe | None = None) -> Scan:
     """All layers' maps, joined from the coarsest to the finest."""
-    finest = view.shape(models[0].layer)
-    extra = None
-    coarser = list[Floats]()
-    tokens = list[Floats]()
-    for model in reversed(models):
+    finest, extra = view.shape(models[0].layer), None
+    planes, responses = dict[str, Floats](), list[Floats]()
+    for model in models:
         own = probe if probe and probe.layer == model.layer else None
-        maps, responses = _layer_maps(model, view, own)
+        maps, means = _layer_maps(model, view, own)
         if own:
             extra = view.unregistered(stretched(blurred(maps.pop(), _SIGMA), finest))
-        if model.layer.octave is None:
-            tokens = [stretched(maps[0], finest)]
-        else:
-            coarser = [soft_maximum([*maps, *(stretched(m, maps[0].shape) for m in coarser)])]
-    # A backbone errs in other places than the octaves do, so their evidence adds up.
-    return Scan(view.unregistered(sum(tokens, coarser[0])), responses, extra)
+        planes[model.layer.name] = soft_maximum(maps)
+        responses.append(means)
+    pooled, tokens = planes.pop(POOLED), planes.pop(TOKENS, None)
+    scores = reduce(
+        lambda coarse, fine: soft_maximum([fine, stretched(coarse, fine.shape)]),
+        reversed(planes.values()),
+    )
+    scores = _with_pooled(scores, pooled)
+    if tokens is not None:
+        # A backbone errs in other places than the octaves do, so their evidence adds up.
+        scores += stretched(tokens, finest)
+    return Scan(view.unregistered(scores), responses[0], extra)

@@ -1,5 +1,6 @@
 """A picture made ready for inspection: its pyramid, its shift, and its features tile by tile."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ from covdesc.extraction.recipe import Recipe
 from covdesc.features.lines import RIDGE_ANGLES
 from covdesc.features.octaves import (
     MAX_CHANNELS,
+    RESPONSES,
     STRIDE,
     Exposed,
     ImagePyramid,
@@ -23,26 +25,25 @@ from covdesc.features.octaves import (
     texture_channels,
     tiles_of,
 )
+from covdesc.features.pooled import cell_means, pooled_features
 from covdesc.features.tokens import Tokens
 from covdesc.io.rasters import Raster
 from covdesc.regions.positions import cell_coordinates, places_of
 from covdesc.regions.registration import Reference
 
 LEAST_SIDE = 16
+POOLED, TOKENS = "pooled", "tokens"
 _SEAM_DISCOUNT, _SEAM_NODES = 2.0, 3
 """Where a part has left the frame, nodes see some of the reference, so their scores are lowered."""
 
 
 class Layer(NamedTuple):
-    """A grid of features: those of an octave, or a backbone's tokens."""
+    """A grid of features: an octave's, the finest octave's pooled, or a backbone's tokens."""
 
-    octave: int | None
+    name: str
     dim: int
     """The features that the mixture sees. An octave's ridges follow them."""
-
-    @property
-    def name(self) -> str:
-        return "tokens" if self.octave is None else f"octave{self.octave}"
+    octave: int | None = None
 
     @property
     def width(self) -> int:
@@ -85,8 +86,9 @@ class Viewer:
     @cached_property
     def layers(self) -> list[Layer]:
         """The finest octave comes first."""
-        found = [Layer(k, texture_channels(self.channels)) for k in self.octaves]
-        return found + ([Layer(None, self.tokens.dim)] if self.tokens else [])
+        dim = texture_channels(self.channels)
+        found = [*(Layer(f"octave{k}", dim, k) for k in self.octaves), Layer(POOLED, RESPONSES)]
+        return found + ([Layer(TOKENS, self.tokens.dim)] if self.tokens else [])
 
     def view(self, raster: Raster, keep: bool = False) -> "View":
         """With `keep`, features are computed only once."""
@@ -105,6 +107,8 @@ class View:
     pyramid: ImagePyramid
     keep: bool
     _kept: dict[tuple[object, ...], Floats] = field(default_factory=dict)
+    _cell_means: dict[tuple[int, int], Floats] = field(default_factory=dict)
+    """Of the finest octave's tiles, noted in passing so that no tile is computed again."""
 
     @property
     def stride(self) -> int:
@@ -145,14 +149,25 @@ class View:
                 order.append(np.flatnonzero(own))
         return np.vstack(found)[np.concatenate(order).argsort()]
 
-    @cached_property
-    def _tokens(self) -> Floats:
-        assert self.viewer.tokens
-        return self.viewer.tokens.grid(self.pyramid)
+    def _pooled(self) -> Floats:
+        finest, rows = self.viewer.layers[0], defaultdict[int, list[Floats]](list)
+        for window in self.tiles(finest):
+            if (corner := (window[0].start, window[1].start)) not in self._cell_means:
+                self.features(finest, window)
+            rows[corner[0]].append(self._cell_means[corner])
+        return pooled_features(np.vstack([np.hstack(row) for row in rows.values()]))
+
+    def _whole(self, layer: Layer) -> Floats:
+        """The features of a layer that is no octave, and so is small."""
+        if (key := (layer,)) not in self._kept:
+            tokens = self.viewer.tokens if layer.name == TOKENS else None
+            self._kept[key] = tokens.grid(self.pyramid) if tokens else self._pooled()
+        return self._kept[key]
 
     def shape(self, layer: Layer) -> tuple[int, int]:
         if layer.octave is None:
-            return self._tokens.shape[0], self._tokens.shape[1]
+            rows, columns, _ = self._whole(layer).shape
+            return rows, columns
         return self.pyramid.shape(layer.octave)
 
     def tiles(self, layer: Layer) -> Iterator[Window]:
@@ -166,11 +181,12 @@ class View:
     def features(self, layer: Layer, window: Window) -> Floats:
         """Of shape (rows, columns, layer.width)."""
         if layer.octave is None:
-            return np.ascontiguousarray(self._tokens[window])
+            return np.ascontiguousarray(self._whole(layer)[window])
         if (found := self._kept.get(key := (layer, window[0].start, window[1].start))) is None:
             # Plain responses show a small strong mark best, and their roots a missing structure.
-            found = self.pyramid.features(
-                layer.octave, window, rooted=layer != self.viewer.layers[0]
-            )
+            is_finest = layer == self.viewer.layers[0]
+            found = self.pyramid.features(layer.octave, window, rooted=not is_finest)
+            if is_finest:
+                self._cell_means[key[1:]] = cell_means(found, 2 ** len(self.viewer.octaves))
             self._kept.update({key: found.copy()} if self.keep else {})
         return found
