@@ -1,8 +1,7 @@
 PYTHON ?= python3
-NEWEST_PYTHON ?= $(PYTHON)
 BIN := .venv/bin
 
-.PHONY: demo docs test test-deep test-install test-lowest test-newest
+.PHONY: demo docs test test-deep test-install
 
 demo: .venv/demo.installed
 	$(BIN)/python examples/demo_pictures.py demo
@@ -24,20 +23,6 @@ test: .venv/dev.installed
 
 # The same, with PyTorch installed so that the tests of the recipe deep run too.
 test-deep: .venv/deep.installed test
-
-# The tests alone, with the lowest versions that pyproject.toml allows.
-test-lowest: .venv/dev.installed
-	$(BIN)/uv pip compile --quiet pyproject.toml --resolution lowest-direct --no-deps \
-		$(foreach extra,cluster deep heif parquet,--extra $(extra)) > .venv/lowest.txt
-	$(PYTHON) -m venv --clear .venv/lowest
-	.venv/lowest/bin/pip install --quiet --constraint .venv/lowest.txt --editable ".[deep,test]"
-	NUMBA_CACHE_DIR=$(CURDIR)/.venv/lowest/compiled .venv/lowest/bin/pytest -q $(TESTS)
-
-# The tests alone, with the newest of everything that NEWEST_PYTHON can install.
-test-newest: .venv/dev.installed
-	$(BIN)/uv venv --quiet --clear --python $(NEWEST_PYTHON) .venv/newest
-	$(BIN)/uv pip install --quiet --python .venv/newest --upgrade --editable ".[test]"
-	.venv/newest/bin/pytest -q $(TESTS)
 
 test-install: .venv/dev.installed
 	$(BIN)/python -m tests.install_check $(PYTHONS)

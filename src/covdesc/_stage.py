@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, TypeAlias, get_args
+from typing import Any, ClassVar, Self, get_args
 
 import msgspec
 import numpy as np
@@ -13,7 +13,7 @@ from covdesc._types import Array, Arrays
 
 AUTO = "auto"
 
-Migration: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+type Migration = Callable[[dict[str, Any]], dict[str, Any]]
 """From a stage's saved settings to those that give the same results in its next version."""
 
 

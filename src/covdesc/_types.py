@@ -1,11 +1,11 @@
 """Short names for array types."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Arrays: TypeAlias = dict[str, Array]
-Ints: TypeAlias = NDArray[np.integer[Any]]
+type Array = NDArray[Any]
+type Floats = NDArray[np.floating[Any]]
+type Arrays = dict[str, Array]
+type Ints = NDArray[np.integer[Any]]

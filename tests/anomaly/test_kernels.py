@@ -81,7 +81,9 @@ def test_tiles_have_the_features_of_the_whole(octave, monkeypatch):
         raster = Raster(data.coffee()[:333, :517], Levels(white=255))
         return octaves.ImagePyramid(octaves.Exposed.of(raster, octaves.Tone.of(3, [])), 1)
 
-    whole = pyramid().features(octave, tuple(map(slice, (0, 0), pyramid().shape(octave))))
+    whole = pyramid().features(
+        octave, tuple(map(slice, (0, 0), pyramid().shape(octave), strict=True))
+    )
     monkeypatch.setattr(octaves, "_TILE_NODES", 29)
     monkeypatch.setattr(octaves, "_STRIP_PIXELS", 1)
     cut = pyramid()

@@ -82,7 +82,7 @@ class Centroid(Task):
     """The distance from the mean descriptor of a folder that has no classes."""
 
     def suits(self, data, options):
-        return any(data.glob("*.png"))
+        return options.recipe == "tsai"
 
     def train(self, data, options, check):
         items, arrays = [item_at(path) for path in data.iterdir()], {"encoder": {}}
@@ -119,12 +119,12 @@ class Centroid(Task):
 def test_a_new_task_works_with_every_command(monkeypatch, run, folder, tmp_path):
     monkeypatch.setitem(TASKS, "centroid", f"{__name__}:Centroid")
     model, fine, coarse = tmp_path / "m", folder / "fine", folder / "coarse"
-    assert "The mean of 6 pictures" in run("train", fine, "-o", model).out
+    assert "The mean of 6 pictures" in run("train", fine, "--recipe", "tsai", "-o", model).out
     assert "The mean of 6 pictures" in run("info", model).out
     assert isinstance(covdesc.load(model), CentroidModel)
     own, other = (np.loadtxt(run("predict", model, f).out.splitlines()) for f in (fine, coarse))
     assert own.max() < other.min()
-    for words in (coarse, "--model", model), (fine, "--test", coarse):
+    for words in (coarse, "--model", model), (fine, "--recipe", "tsai", "--test", coarse):
         assert np.isclose(float(run("evaluate", *words).out), other.mean())
     assert run("embed", model, fine, "-o", tmp_path / "v.npz").status == 0
     assert "cannot label pixels" in run("map", model, fine / "00.png", "-o", tmp_path / "m.png").err

@@ -51,7 +51,10 @@ def test_one_picture_and_its_strokes_are_enough(run, tmp_path):
         None,
     )
     assert scores["mean_iou"] > 0.7
-    assert "--masks or --strokes" in run("train", given[0], "-o", tmp_path / "m").err
+    assert (
+        "--masks or --strokes"
+        in run("train", given[0], "--task", "segment", "-o", tmp_path / "m").err
+    )
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])

@@ -4,15 +4,11 @@ import threading
 from collections import deque
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MAX_BATCH = 32
 
 
-class DynamicBatcher(Generic[T, R]):
+class DynamicBatcher[T, R]:
     """It has no thread of its own and never waits for a batch to fill."""
 
     def __init__(self) -> None:
@@ -30,7 +26,7 @@ class DynamicBatcher(Generic[T, R]):
         return answer.result()
 
 
-def _serve(batch: list[tuple[T, Future[R]]], run: Callable[[list[T]], list[R]]) -> None:
+def _serve[T, R](batch: list[tuple[T, Future[R]]], run: Callable[[list[T]], list[R]]) -> None:
     try:
         results = run([request for request, _ in batch])
     except BaseException as error:  # Every caller in the batch must wake up.

@@ -10,15 +10,12 @@ from contextvars import ContextVar
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from covdesc import __version__
 from covdesc._errors import ClusterError, InputError
 from covdesc._runtime import cache
 from covdesc._runtime.pool import imap, imap_in_rounds, limit_threads, serial_blas
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 client: ContextVar[Any] = ContextVar("client", default=None)
 
@@ -55,7 +52,7 @@ def _unpickle(version: str, pickled: bytes) -> Any:
     return pickle.loads(pickled)
 
 
-def _run(function: Callable[[T], R], batch: bytes, cache_folder: Path | None) -> list[R]:
+def _run[T, R](function: Callable[[T], R], batch: bytes, cache_folder: Path | None) -> list[R]:
     token = cache.folder.set(cache_folder)
     try:
         with limit_threads(1), serial_blas:
@@ -72,7 +69,7 @@ def _wait_for_workers(dask: Any, message: str) -> None:
         time.sleep(_POLL_SECONDS / 10)
 
 
-def _call_scheduler(dask: Any, request: Callable[[], R]) -> R:
+def _call_scheduler[R](dask: Any, request: Callable[[], R]) -> R:
     if dask.status != "running":
         raise ClusterError(_LOST)
     try:
@@ -99,7 +96,7 @@ def _result(dask: Any, future: Any) -> Any:
             raise ClusterError(_LOST) from error
 
 
-def _on_cluster(dask: Any, function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
+def _on_cluster[T, R](dask: Any, function: Callable[[T], R], items: Iterator[T]) -> Iterator[R]:
     import cloudpickle
 
     def submit(*call: Any) -> Any:
@@ -122,7 +119,9 @@ def _on_cluster(dask: Any, function: Callable[[T], R], items: Iterator[T]) -> It
             future.release()
 
 
-def spread(function: Callable[[T], R], items: Iterable[T], in_rounds: bool = False) -> Iterator[R]:
+def spread[T, R](
+    function: Callable[[T], R], items: Iterable[T], in_rounds: bool = False
+) -> Iterator[R]:
     """`imap` for a pure function that can be pickled: on the cluster, if one is in use."""
     if (dask := client.get()) is not None:
         return _on_cluster(dask, function, iter(items))

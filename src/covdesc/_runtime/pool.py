@@ -16,15 +16,12 @@ from contextvars import ContextVar, copy_context
 from functools import cache, partial
 from itertools import chain, islice
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from covdesc._errors import InputError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _WORKER = "covdesc"
 _TASKS_AHEAD = 4
@@ -152,7 +149,7 @@ def checkpoint() -> None:
         raise CancelledError
 
 
-def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, None]:
+def imap[T, R](function: Callable[[T], R], items: Iterable[T]) -> Generator[R]:
     """A parallel, ordered `map` with bounded read-ahead. Closing it cancels the remaining work."""
     items = iter(items)
     first = list(islice(items, 2))
@@ -199,7 +196,7 @@ def imap(function: Callable[[T], R], items: Iterable[T]) -> Generator[R, None, N
                 wait(running)
 
 
-def imap_in_rounds(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+def imap_in_rounds[T, R](function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Like `imap`, but idle while suspended, so that the consumer has all the BLAS threads."""
     items = iter(items)
 
@@ -213,7 +210,7 @@ def imap_in_rounds(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R
         yield from list(imap(function, islice(one_round(first), _MAX_ROUND)))
 
 
-def for_each(function: Callable[[T], object], items: Iterable[T]) -> None:
+def for_each[T](function: Callable[[T], object], items: Iterable[T]) -> None:
     """Run `function` on every item for its effect."""
     if isinstance(items, list) and len(items) == 1:
         checkpoint()

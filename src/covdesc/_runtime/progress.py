@@ -6,13 +6,12 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.progress import Progress
 
-T = TypeVar("T")
 
 log = logging.getLogger("covdesc")
 _display: ContextVar[Progress | None] = ContextVar("display", default=None)
@@ -61,7 +60,7 @@ def show_progress(console: Console | None = None) -> Iterator[None]:
             _display.reset(token)
 
 
-def track(steps: Iterable[T], description: str, total: int | None) -> Iterator[T]:
+def track[T](steps: Iterable[T], description: str, total: int | None) -> Iterator[T]:
     """Pass `steps` through, and count them on a bar if bars are shown."""
     if (display := _display.get()) is None:
         yield from steps

@@ -7,14 +7,12 @@ from contextvars import copy_context
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from covdesc._errors import OutputError
 from covdesc._runtime import cache, cluster
 from covdesc._runtime.files import PathLike
 from covdesc._runtime.pool import limit_threads
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Resources:
                 stack.callback(cluster.client.reset, cluster.client.set(client))
             yield
 
-    def behind(self, results: Iterator[T]) -> Iterator[T]:
+    def behind[T](self, results: Iterator[T]) -> Iterator[T]:
         """Apply these resources while `results` produces an item, but not to the caller's code."""
 
         def produce() -> Any:

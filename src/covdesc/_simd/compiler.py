@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba import njit
@@ -19,8 +19,6 @@ from numba.core.serialize import dumps
 
 from covdesc._runtime.files import write_whole
 from covdesc._runtime.progress import log
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -87,7 +85,7 @@ class _PackageCache(FunctionCache):  # type: ignore[misc]
             super().save_overload(signature, compiled)
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that Python calls. It runs without the interpreter lock."""
     dispatcher = njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No folder is writable, so each process compiles for itself.
@@ -95,6 +93,6 @@ def kernel(function: F) -> F:
     return cast(F, dispatcher)
 
 
-def helper(function: F) -> F:
+def helper[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call, into each of them."""
     return cast(F, njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))

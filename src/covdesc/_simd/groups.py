@@ -1,6 +1,6 @@
 """Moving rows of a table into lanes, one row a lane, and back."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from numba import types
 from numba.core import cgutils
@@ -10,7 +10,7 @@ from covdesc._simd.lanes import WIDTH, Lanes, LanesType, intrinsic, join, shuffl
 from covdesc._simd.pointers import Pointer, PointerType, pointer, start_of
 from covdesc._types import Array
 
-Group: TypeAlias = tuple[None, ...]
+type Group = tuple[None, ...]
 """Its length, WIDTH or 1, is how many rows a kernel takes at once. Each is compiled by itself."""
 
 _SQUARE = WIDTH * WIDTH

@@ -7,7 +7,7 @@ A value may be wider than the processor's registers: LLVM spreads it over as man
 import math
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -17,7 +17,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from covdesc._simd.compiler import helper
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 intrinsic: Callable[[Callable[..., Any]], Any] = _intrinsic(prefer_literal=True)
 
 WIDTH = 8

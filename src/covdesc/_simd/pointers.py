@@ -5,7 +5,7 @@
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 
 from covdesc._simd.lanes import LanesType, intrinsic, repeated, shuffle
 
-Pointer: TypeAlias = Any
+type Pointer = Any
 
 
 class PointerType(types.Type):  # type: ignore[misc]

@@ -25,8 +25,8 @@ def _numbers(text: str | None, option: str) -> list[float] | None:
 
 
 def _figure(
-    detector: "Detector", results: list[tuple[Path, list["Detection"]]], reading: dict[str, str]
-) -> "Figure":
+    detector: Detector, results: list[tuple[Path, list[Detection]]], reading: dict[str, str]
+) -> Figure:
     from covdesc import plot
     from covdesc.plot._canvas import new_figure, plain
 

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from covdesc.tasks.maps.label_map import LabelMap
 
 
-def _map_one(found: "LabelMap", overlay: Path, labels: Path, force: bool) -> None:
+def _map_one(found: LabelMap, overlay: Path, labels: Path, force: bool) -> None:
     from covdesc._runtime.progress import log
     from covdesc._words import percent
     from covdesc.cli.output import print_table
@@ -38,7 +38,7 @@ def _map_one(found: "LabelMap", overlay: Path, labels: Path, force: bool) -> Non
 
 
 def _map_all(
-    label: Callable[[Path], "LabelMap"],
+    label: Callable[[Path], LabelMap],
     model: Path,
     files: list[Path],
     output: Path,
@@ -155,7 +155,7 @@ def map_(
                 )
             )
 
-        def label(path: Path) -> "LabelMap":
+        def label(path: Path) -> LabelMap:
             return in_grey(
                 task_named(trained.task).label_map(trained, item_at(path), window, scale)
             )

@@ -95,7 +95,7 @@ def with_labels(
     strokes: Path | None,
     include: list[str] | None,
     exclude: list[str] | None,
-) -> "Path | Dataset":
+) -> Path | Dataset:
     """DATA, joined with the files of --masks or --strokes."""
     if masks and strokes:
         raise BadParameter("choose --masks or --strokes")

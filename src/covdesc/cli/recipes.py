@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from covdesc.extraction.recipe import Recipe
 
 
-def print_settings(recipe: "Recipe") -> None:
+def print_settings(recipe: Recipe) -> None:
     from covdesc._stage import descriptions
     from covdesc._words import shown
     from covdesc.cli.output import print_table
@@ -44,7 +44,7 @@ def recipes(
     )
     from covdesc.extraction.recipe import make_anomaly_recipe, make_dense_recipe, make_recipe
 
-    def named(name: str) -> "Recipe":
+    def named(name: str) -> Recipe:
         if name in ANOMALY_PRESETS:
             return make_anomaly_recipe(name)
         return make_dense_recipe(name) if name in DENSE_PRESETS else make_recipe(name)

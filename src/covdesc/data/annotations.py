@@ -3,16 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol
 
 from covdesc.data.pixel_labels import PixelLabels
 from covdesc.io.rasters import Raster
 
-Colour: TypeAlias = tuple[int, int, int]
-Value: TypeAlias = int | str | Colour | None
+type Colour = tuple[int, int, int]
+type Value = int | str | Colour | None
 """A number or grey level, a class's name, a colour, or None where nothing is painted."""
 
-Coverage: TypeAlias = Literal["full", "strokes", "unknown", "as given"]
+type Coverage = Literal["full", "strokes", "unknown", "as given"]
 """Whether the ground is a class or unlabelled. "as given" is "full" unless it is transparent."""
 
 

@@ -146,11 +146,11 @@ class Signatures:
     def from_arrays(cls, arrays: Arrays) -> Self | None:
         if "shading" not in arrays:
             return None
-        shading = stored(arrays, "shading", np.int8, None, 2 * _SHADING.sum())
+        shading = stored(arrays, "shading", np.int8, None, 2 * int(_SHADING.sum()))
         side = THUMBNAIL if np.size(arrays.get("background", 0)) > 1 else 1
         return cls(
             shading,
-            stored(arrays, "phase_bits", np.uint8, len(shading), -(-_DETAIL.sum() // 4)),
+            stored(arrays, "phase_bits", np.uint8, len(shading), -(-int(_DETAIL.sum()) // 4)),
             stored(arrays, "tints", np.float32, len(shading), 3),
             stored(arrays, "background", np.float32, side, side),
         )

@@ -142,7 +142,7 @@ def _add_modes(colours: Floats, counts: Ints, least: float, found: list[Floats])
 
 def _blurred_colours(colours: Floats, table: Ints, grounds: list[Floats]) -> list[Floats]:
     found: list[Floats] = []
-    _add_modes(colours, table[:, _FLAT], min(_LEAST_PIXELS, table.sum()), found)
+    _add_modes(colours, table[:, _FLAT], min(_LEAST_PIXELS, int(table.sum())), found)
     # A thin line has no flat part, and is at its purest where it is furthest from other colours.
     peaks = table.sum(axis=1) - table[:, _BLEND]
     least = max(_LEAST_PIXELS, 0.01 * (table[:, _EDGE].sum() + table[:, _BLEND].sum()))

@@ -118,7 +118,7 @@ def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> Data
     if signatures and (ungrouped := found.group_names == "").any():
         groups = merge_near_duplicates(found.infos, signatures, found.labels, ungrouped, groups)
     sizes = np.bincount(groups)
-    if copies := sizes[sizes > 1].sum():
+    if copies := int(sizes[sizes > 1].sum()):
         sets = counted(int((sizes > 1).sum()), "set")
         log.info(
             "Found %s of duplicates (%s); each stays in one fold", sets, counted(copies, "item")
@@ -132,10 +132,10 @@ def index_dataset(data: Dataset, reader: Reader, skip_bad: bool = False) -> Data
 
 def read_paintings(
     data: Dataset, index: DatasetIndex, reader: Reader, skip_bad: bool
-) -> "dict[int, Painting]":
+) -> dict[int, Painting]:
     """The annotation of each row of the index, unless it is bad and to be skipped."""
 
-    def painting(row: int) -> "Painting | str":
+    def painting(row: int) -> Painting | str:
         item, shape = index.items[row], index.infos[row].shape
         annotation: Annotation = (data.annotations or [])[index.positions[row]]
         try:

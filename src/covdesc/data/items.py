@@ -117,7 +117,7 @@ class Dataset:
     items: list[Item]
     labels: Array
     groups: Array | None = None
-    annotations: "list[Annotation] | None" = None
+    annotations: list[Annotation] | None = None
 
     @classmethod
     def of(cls, sources: Iterable[Any], labels: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -153,7 +153,7 @@ class Dataset:
     @classmethod
     def of_masks(
         cls, pictures: Iterable[Any], masks: Iterable[Any], groups: ArrayLike | None = None
-    ) -> "Dataset":
+    ) -> Dataset:
         """Build a data set for segmentation. Pixels are copied, and files are not read yet.
 
         Parameters
@@ -214,7 +214,7 @@ class Dataset:
 
 
 def annotated_dataset(
-    items: list[Item], annotations: "Sequence[Annotation]", groups: ArrayLike | None = None
+    items: list[Item], annotations: Sequence[Annotation], groups: ArrayLike | None = None
 ) -> Dataset:
     if not items:
         raise InputError("there are no labelled pictures")

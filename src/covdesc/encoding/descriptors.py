@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -35,8 +35,8 @@ class Part(NamedTuple):
     branch: str = ""
 
 
-Parts: TypeAlias = dict[Part, Floats]
-Weighting: TypeAlias = dict[Part, float]
+type Parts = dict[Part, Floats]
+type Weighting = dict[Part, float]
 """Each part's share of the squared distance. Parts that it omits are left out."""
 
 
@@ -70,4 +70,4 @@ class Descriptors:
 
     def columns(self) -> Iterator[slice]:
         stops = np.cumsum(list(self.parts.values())).tolist()
-        return map(slice, [0, *stops], stops)
+        return map(slice, [0, *stops], stops, strict=False)

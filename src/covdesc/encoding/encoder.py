@@ -49,7 +49,7 @@ def encode(coders: Sequence[Coder], regions: Iterable[RegionCovariances]) -> lis
     totals: list[Any] = []
     for batch in regions:
         new = [coder.accumulate(batch) for coder in coders]
-        totals = list(map(iadd, totals, new)) if totals else new
+        totals = list(map(iadd, totals, new, strict=True)) if totals else new
     return [coder.finalise(total) for coder, total in zip(coders, totals, strict=True)]
 
 

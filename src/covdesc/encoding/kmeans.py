@@ -5,16 +5,16 @@ moves. Only centres whose bound undercuts the point's own are measured, so pruni
 """
 
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from covdesc._runtime.pool import imap, serial_blas
 from covdesc._runtime.progress import track
 from covdesc._types import Array, Floats, Ints
-from covdesc.spd.packed import Form, Metric, checked_list
+from covdesc.spd.packed import Metric, PackedRows, checked_list
 
-Start: TypeAlias = Literal["k-means++", "random"]
+type Start = Literal["k-means++", "random"]
 
 _ROUNDING = 1e-4
 """Slack on bounds. The root of a divergence near 0 has only half of its digits."""
@@ -28,7 +28,7 @@ class Clustering:
     rounds: int
 
 
-class _Search(Generic[Form]):
+class _Search[Form: PackedRows]:
     def __init__(self, points: Form, metric: Metric[Form], count: int) -> None:
         self.points, self.metric, self.everyone = points, metric, np.arange(len(points))
         self.matrices = np.empty((count, points.dim, points.dim))
@@ -112,7 +112,7 @@ class _Search(Generic[Form]):
         return float(moves.max())
 
 
-def kmeans(
+def kmeans[Form: PackedRows](
     points: Form, metric: Metric[Form], count: int, rounds: int, start: Start, seed: int
 ) -> Clustering:
     """Cluster at least `count` points that `metric` has prepared. No cluster is left empty."""

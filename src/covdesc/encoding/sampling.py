@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from covdesc._runtime.memory import check_fits
 from covdesc._runtime.pool import serial_blas
 from covdesc._runtime.progress import track
 from covdesc.spd.packed import Stack
-
-T = TypeVar("T")
 
 
 def _reservoir(stacks: Iterable[Stack], quota: int, rng: np.random.Generator) -> Stack:
@@ -29,12 +26,12 @@ def _reservoir(stacks: Iterable[Stack], quota: int, rng: np.random.Generator) ->
     return Stack.joined(held)[np.argsort(keys)[:quota]]
 
 
-def _draw(stacks_of: Callable[[T], Iterable[Stack]], job: tuple[T, int, list[int]]) -> Stack:
+def _draw[T](stacks_of: Callable[[T], Iterable[Stack]], job: tuple[T, int, list[int]]) -> Stack:
     with serial_blas:
         return _reservoir(stacks_of(job[0]), job[1], np.random.default_rng(job[2]))
 
 
-def sample_covariances(
+def sample_covariances[T](
     stacks_of: Callable[[T], Iterable[Stack]],
     items: Sequence[T],
     keys: Sequence[int],

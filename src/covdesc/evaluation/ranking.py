@@ -75,10 +75,8 @@ class PixelHistograms:
         regions = None if mask is None else ndimage.label(mask, np.ones((3, 3)))[0]
         sizes = np.ones(1) if regions is None else np.bincount(regions[regions > 0])
         for rows in spans(len(scores), max(1, _STRIP_PIXELS // scores.shape[1])):
-            bins = (np.arcsinh(scores[rows]) + np.float32(_REACH)) * np.float32(
-                _BINS / (2 * _REACH)
-            )
-            bins = bins.clip(0, _BINS - 1).astype(np.intp)
+            places = (np.arcsinh(scores[rows]) + _REACH) * (_BINS / (2 * _REACH))
+            bins = places.clip(0, _BINS - 1).astype(np.intp)
             sums[0] += np.bincount(bins.ravel(), minlength=_BINS)
             if regions is not None:
                 inside = regions[rows] > 0

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from functools import cache, partial
-from typing import TypeAlias
 
 import numpy as np
 
@@ -22,7 +21,7 @@ _MAX_ITEMS, _COPIES_PER_ITEM = 80, 4
 _MAX_SIDE = 288
 """A change moves the descriptor of a central crop much as it moves that of the whole."""
 
-KnownCopies: TypeAlias = dict[tuple[str | None, int], list[Descriptors]]
+type KnownCopies = dict[tuple[str | None, int], list[Descriptors]]
 """By the describer's cache key and the original's content key, so that folds can share them."""
 
 

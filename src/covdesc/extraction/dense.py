@@ -122,7 +122,7 @@ class DenseExtractor:
             found.append(Columns("patch", patches.STRIDE, 2 * self._patches.channels))
         return found
 
-    def for_features(self, used: Array) -> tuple["DenseExtractor", Array]:
+    def for_features(self, used: Array) -> tuple[DenseExtractor, Array]:
         """An extractor that computes little beyond the `used` features, and a mask of its own."""
         lengths = [run.length for run in self.columns]
         kinds = np.repeat([run.kind.replace("mean", "covariance") for run in self.columns], lengths)

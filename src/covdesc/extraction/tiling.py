@@ -1,14 +1,14 @@
 """Cutting a picture into tiles, and the halo that each needs."""
 
 from itertools import product
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 from covdesc._runtime.pool import spans
 from covdesc.features import jets
 from covdesc.regions import lattice
 from covdesc.regions.lattice import CELL, HALO, STRIDES
 
-Tile: TypeAlias = tuple[slice, slice]
+type Tile = tuple[slice, slice]
 
 _TILE = 384, 768
 

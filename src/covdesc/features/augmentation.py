@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from io import BytesIO
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
@@ -13,10 +13,8 @@ from covdesc._types import Floats
 from covdesc.features.filters import blurred
 from covdesc.io.resizing import mirror_padded, resize
 
-Change: TypeAlias = Literal[
-    "scale", "blur", "compression", "noise", "exposure", "colour", "rotation"
-]
-Augmentation: TypeAlias = Callable[[Floats, Generator], Floats]
+Change = Literal["scale", "blur", "compression", "noise", "exposure", "colour", "rotation"]
+type Augmentation = Callable[[Floats, Generator], Floats]
 
 _ZOOMS = 1.3, 1.8
 _FILTERS = Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS

@@ -130,7 +130,7 @@ class Backbone:
             last = _rms_normalised(last)
             found = [_projected(inner, channels), _projected(last, channels)]
             found += [summary, last.mean(dim=(1, 2))]
-            return list(map(Outputs, *(tensor.cpu().numpy() for tensor in found)))
+            return list(map(Outputs, *(tensor.cpu().numpy() for tensor in found), strict=True))
 
     def __call__(self, picture: Floats, channels: int, first_token: bool) -> Outputs:
         """With `first_token`, the first token of any transformer is taken for a class token."""

@@ -7,7 +7,7 @@ level of the pyramid and the next two.
 import math
 from dataclasses import dataclass
 from itertools import product
-from typing import Annotated, ClassVar, Self, TypeAlias
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -28,7 +28,7 @@ from covdesc.io.pictures import LUMA
 from covdesc.io.rasters import Raster
 from covdesc.io.resizing import resize
 
-Window: TypeAlias = tuple[slice, slice]
+type Window = tuple[slice, slice]
 
 STRIDE = 4
 """Pixels between the nodes of octave 0."""

@@ -201,7 +201,9 @@ def pooled_responses(picture: Floats, strides: tuple[int, ...]) -> list[tuple[Fl
         source[0] += np.float32(SHADOW)
         np.log(np.maximum(source[0], np.float32(SHADOW), out=source[0]), out=source[0])
         room = zeros((8 * _FILTERED_ROWS + FLOATS * _PLANE_ROWS, FLOATS), np.float32)
-        _pool_responses(source, _STEERING, tuple(map(partial(pooling, rows), strides, outs)), room)
+        _pool_responses(
+            source, _STEERING, tuple(map(partial(pooling, rows), strides, outs, strict=True)), room
+        )
 
     for_each(fill, spans(height, widest * max(16, _STRIP_PIXELS // (widest * width))))
     return outs

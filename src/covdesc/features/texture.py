@@ -14,7 +14,7 @@ import math
 from collections.abc import Collection, Iterator, Mapping
 from functools import partial
 from operator import call
-from typing import Annotated, ClassVar, Literal, Self, TypeAlias, get_args
+from typing import Annotated, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from msgspec.structs import replace
@@ -34,7 +34,7 @@ from covdesc.features.second_layer import CHANNELS, second_layer
 from covdesc.features.symmetry import Channel, Symmetry
 from covdesc.io.resizing import mirror_padded, resize
 
-Pool: TypeAlias = Literal["neighbours", "second-layer", "colour", "outliers"]
+Pool = Literal["neighbours", "second-layer", "colour", "outliers"]
 
 _SIZES = 3
 _BAND_GAIN, _USUAL_COLOUR_GAIN = 3.0, 0.3
@@ -175,9 +175,9 @@ class Texture(Features, frozen=True):
         ]
         if "neighbours" in self.pools:
             step = math.ceil(math.sqrt(fine[..., 0].size / (self.max_samples or math.inf))) or 1
-            yield from map(partial(self._with_ring, step), layers, grids)
+            yield from map(partial(self._with_ring, step), layers, grids, strict=True)
         if "second-layer" in self.pools:
-            yield from map(self._second_layer, layers, grids)
+            yield from map(self._second_layer, layers, grids, strict=True)
         if "colour" in self.pools:
             gains = np.array([1, *[self.colour_gain / _USUAL_COLOUR_GAIN] * 2], np.float32)
             bands = colour_bands(pictures[2], gains) * np.float32(_BAND_GAIN)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import astuple, dataclass
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -11,8 +11,6 @@ from covdesc._types import Array, Arrays, Floats, Ints
 from covdesc.encoding.descriptors import Descriptors, Part, Weighting
 from covdesc.encoding.encoder import Encoder
 from covdesc.encoding.store import DescriptorStore
-
-AnyHead = TypeVar("AnyHead", bound="Head", covariant=True)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Fit(Generic[AnyHead]):
+class Fit[AnyHead: Head]:
     head: AnyHead
     """With the settings that cross-validation chose."""
     arrays: Arrays
@@ -106,7 +104,7 @@ class Head(Stage, frozen=True):
         """From descriptors to vectors with a meaningful Euclidean distance. It needs no labels."""
         raise NotImplementedError
 
-    def fit(self, data: TrainingSet, seed: int) -> "Fit[Head]":
+    def fit(self, data: TrainingSet, seed: int) -> Fit[Head]:
         raise NotImplementedError
 
     def restore(self, arrays: Arrays, class_count: int) -> FittedHead:

@@ -184,7 +184,7 @@ class KernelMachine(Head, frozen=True):
 
     def _fit_from(
         self, data: TrainingSet, tuned: Tuned, solution: Mapping[str, Floats], trial: Trial
-    ) -> Fit["KernelMachine"]:
+    ) -> Fit[KernelMachine]:
         """`solution` has the "duals" and "biases", and `trial` all items' held-out scores."""
         held_out = np.flatnonzero(trial.folds != NEVER_HELD_OUT)
         scored = HeldOut(held_out, trial.scores, tuned.rows, tuned.unprojected)

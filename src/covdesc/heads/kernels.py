@@ -48,7 +48,7 @@ class Kernel(ABC):
     def gammas(self, compared: Floats, given: float | None, length: int) -> list[float]:
         """The values of gamma to try, for parts of this length."""
 
-    def flat(self) -> "Kernel":
+    def flat(self) -> Kernel:
         """The nearest kernel whose points have meaningful Euclidean distances."""
         return self
 

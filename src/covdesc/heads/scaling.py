@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from covdesc._types import Arrays, Floats
 from covdesc.encoding.descriptors import Descriptors, Weighting
 from covdesc.heads.nuisance import MAX_RANK
 
-Scaling: TypeAlias = Literal["none", "minmax", "standard", "soft"]
+type Scaling = Literal["none", "minmax", "standard", "soft"]
 
 _SHRINKAGE = 0.2
 _ROWS_AT_ONCE = 256

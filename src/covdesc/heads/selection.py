@@ -45,7 +45,7 @@ class Candidate:
     def loss(self) -> float:
         return self.cross_validate(self.compared).loss
 
-    def clearly_beats(self, other: "Candidate", gives_up_invariance: bool) -> bool:
+    def clearly_beats(self, other: Candidate, gives_up_invariance: bool) -> bool:
         return is_clear_lead(self.loss, other.loss, self.sample_size, gives_up_invariance)
 
 

@@ -33,7 +33,7 @@ def upright(pixels: Array, orientation: object) -> Array:
 def orientation_of(image: Image.Image) -> object:
     try:
         return image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError):  # Viewers show a picture with garbled EXIF as it is stored.
+    except SyntaxError, ValueError:  # Viewers show a picture with garbled EXIF as it is stored.
         return None
 
 

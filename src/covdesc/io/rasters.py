@@ -56,7 +56,7 @@ class Raster:
 
     def region(self, rows: slice, columns: slice) -> Floats:
         """Values in float32. The slices may reach beyond the edges, where the picture mirrors."""
-        (rows, down), (columns, across) = map(_mirrored, (rows, columns), self.shape)
+        (rows, down), (columns, across) = map(_mirrored, (rows, columns), self.shape, strict=True)
         return self.levels.to_floats(self.pixels[rows, columns][down][:, across])
 
     def overview(self) -> Floats:

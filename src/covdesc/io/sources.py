@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from io import BufferedReader, BytesIO
-from typing import Literal, TypeAlias, cast
+from typing import Literal, cast
 
 from PIL import Image
 
@@ -26,10 +26,10 @@ class Unreadable:
     fault: str
 
 
-Encoded: TypeAlias = PathLike | bytes
+type Encoded = PathLike | bytes
 """A file, or its content."""
-Source: TypeAlias = Encoded | Image.Image | Array | Unreadable
-Kind: TypeAlias = Literal["picture", "clip"]
+type Source = Encoded | Image.Image | Array | Unreadable
+type Kind = Literal["picture", "clip"]
 
 HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
 _PICTURE_SUFFIXES = HEIF_SUFFIXES | {
@@ -71,7 +71,7 @@ def decoder_faults() -> Iterator[None]:
     """Turn what decoders raise for a bad file into a `MediaError`."""
     try:
         yield
-    except (MediaError, MemoryError):
+    except MediaError, MemoryError:
         raise
     except (FileNotFoundError, NotADirectoryError) as error:
         raise MediaError("does not exist") from error

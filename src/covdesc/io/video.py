@@ -50,7 +50,7 @@ class Frame:
         return pixels[:: -1 if d < 0 else 1, :: -1 if a < 0 else 1], aspect
 
 
-def decode_frames(path: PathLike) -> Generator[Frame, None, None]:
+def decode_frames(path: PathLike) -> Generator[Frame]:
     """Every frame that decodes, timed from 0. The header's frame count is ignored."""
     import av
 

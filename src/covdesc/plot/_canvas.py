@@ -5,7 +5,7 @@ import io
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -17,7 +17,7 @@ from covdesc._runtime.files import OutputKind, PathLike, has_mark, replacing
 from covdesc._types import Floats
 from covdesc.tasks.maps.palette import palette
 
-Axes: TypeAlias = Any
+type Axes = Any
 
 LINE_COLOUR = "#1f5fa8"
 _FORMATS = (".png", ".jpg", ".jpeg", ".svg", ".pdf")

@@ -205,6 +205,6 @@ def tradeoff(evaluation: Evaluation, *, good: Any = None, ax: Axes | None = None
     _in_percent(
         ax, f"False rejects: {plain(curve.good)} that fails", "Missed defects: others that pass"
     )
-    top = max(0.1, 1.3 * curve.misses.max())
+    top = max(0.1, 1.3 * float(curve.misses.max()))
     ax.set(ylim=(-0.02 * top, top), aspect="auto")
     return ax

@@ -5,7 +5,6 @@ Products are taken in float32 around a nearby mean and over short runs, then mov
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TypeAlias
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from covdesc._simd.pointers import Pointer, load_first, pointer
 from covdesc._types import Floats, Ints
 from covdesc.regions.moments import moments_length, triangle
 
-Intervals: TypeAlias = tuple[tuple[int, int], ...]
+type Intervals = tuple[tuple[int, int], ...]
 """(start, stop) along one axis, ascending in both."""
 
 _BATCH = 64
@@ -173,7 +172,7 @@ def add_moments(
     """
     lead = (None,) * (3 - len(axes))
     cells = [_cells(((0, 1),), 0, 1)] * len(lead)
-    cells += map(_cells, axes, (start, 0, 0), values.shape)
+    cells += map(_cells, axes, (start, 0, 0), values.shape, strict=False)
     ts, ys, xs = cells
     values = np.ascontiguousarray(values, np.float32)
     _add_cells(values[lead], dim, ts, ys, xs, *_workspace(dim, out.shape[-1]), out[lead])

@@ -60,7 +60,7 @@ class Reference:
         margins = np.rint(np.outer(lags, [-1, 1])).clip(0).astype(np.intp)
         own, values = _cropped(self.values, margins), _cropped(values, np.fliplr(margins))
         # Only what both pictures show can tell their exposures apart.
-        gain = float(own.mean() / max(values.mean(), 1e-4))
+        gain = float(own.mean()) / max(float(values.mean()), 1e-4)
         # The reference takes the picture's local brightness, so that they meet without a seam.
         residual = np.pad(blurred(gain * values - own, 3), [*margins, (0, 0)], "edge")
         scales = np.divide(picture.shape, self.values.shape[:2])

@@ -8,7 +8,6 @@ tolerances are scale-invariant.
 import warnings
 from collections import deque
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from covdesc.spd._layout import pack
 from covdesc.spd._spectral import gram, half_exponentials
 from covdesc.spd._stack import Stack
 
-Objective: TypeAlias = Callable[[Stack, Floats], tuple[float, Floats]]
+type Objective = Callable[[Stack, Floats], tuple[float, Floats]]
 """Takes M and its frame F, and returns the loss and its gradient in that frame.
 
 The loss should be scaled so that its Hessian is near the identity.

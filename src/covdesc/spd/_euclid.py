@@ -9,9 +9,9 @@ from covdesc._simd.lanes import filled, total
 from covdesc._simd.pointers import pointer
 from covdesc._types import Floats, Ints
 from covdesc.spd._layout import TILE, entries, unpack
-from covdesc.spd._metric import Form, Metric, MetricOnMatrices
+from covdesc.spd._metric import Metric, MetricOnMatrices
 from covdesc.spd._spectral import gram, half_exponentials, logarithms, weighted_sum
-from covdesc.spd._stack import Logarithms, Stack
+from covdesc.spd._stack import Logarithms, PackedRows, Stack
 
 
 @lru_cache(maxsize=16)
@@ -46,7 +46,7 @@ def squared_norms(packed: Floats, dim: int) -> Floats:
     return _squares(packed, rows, np.zeros_like(packed[:1]), np.zeros_like(rows), dim)
 
 
-class FlatMetric(Metric[Form]):
+class FlatMetric[Form: PackedRows](Metric[Form]):
     """The Frobenius distance between the rows that `prepare` returns."""
 
     is_curved = False

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import lru_cache
 from itertools import product
-from typing import Generic, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,8 +12,7 @@ from covdesc._types import Floats, Ints
 from covdesc.spd._layout import group_for, packed_length
 from covdesc.spd._stack import PackedRows, Stack, batches
 
-Form = TypeVar("Form", bound=PackedRows)
-Estimator: TypeAlias = Callable[[Form, Ints, Ints], tuple[Floats, Floats]]
+type Estimator[Form: PackedRows] = Callable[[Form, Ints, Ints], tuple[Floats, Floats]]
 
 _CACHED_VALUES = 1 << 17
 
@@ -24,7 +22,7 @@ def _all_pairs(rows: int, columns: int) -> tuple[Ints, Ints]:
     return np.divmod(np.arange(rows * columns), columns)
 
 
-class Metric(ABC, Generic[Form]):
+class Metric[Form: PackedRows](ABC):
     """A distance between SPD matrices, with its mean. It works on one form of the matrices."""
 
     cost = 1

@@ -19,16 +19,24 @@ from covdesc.spd._layout import (
     vectorised,
 )
 from covdesc.spd._logarithm import overwrite_with_logarithms
-from covdesc.spd._metric import Form, Metric
+from covdesc.spd._metric import Metric
 from covdesc.spd._spectral import factors, log_quotients, logarithms
-from covdesc.spd._stack import Factors, Matrices, Stack, batches, checked_list, real_array
+from covdesc.spd._stack import (
+    Factors,
+    Matrices,
+    PackedRows,
+    Stack,
+    batches,
+    checked_list,
+    real_array,
+)
 
 __all__ = [
     "METRICS",
     "Factors",
-    "Form",
     "Matrices",
     "Metric",
+    "PackedRows",
     "Stack",
     "batches",
     "checked_list",

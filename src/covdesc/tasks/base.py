@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Protocol, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import msgspec
 
@@ -20,8 +20,7 @@ from covdesc.extraction.recipe import Recipe
 from covdesc.store.model_file import SavedModel, write_model
 from covdesc.tasks.maps.label_map import LabelMap
 
-Summary = TypeVar("Summary", bound=msgspec.Struct)
-Data: TypeAlias = Dataset | PathLike
+type Data = Dataset | PathLike
 
 _MOST_LISTED = 10
 
@@ -44,7 +43,7 @@ class Table(NamedTuple):
     """The columns that are aligned to the right."""
 
 
-Text: TypeAlias = Iterable[str | Table]
+type Text = Iterable[str | Table]
 """Lines and tables for the terminal."""
 
 
@@ -104,14 +103,14 @@ class Formatter(Protocol):
 
 class Scores(Protocol):
     @property
-    def model(self) -> "TaskModel[Any]": ...
+    def model(self) -> TaskModel[Any]: ...
 
     def summary(self) -> dict[str, Any]: ...
 
     def write_results(self, path: PathLike, *, force: bool = False) -> None: ...
 
 
-class TaskModel(ABC, Generic[Summary]):
+class TaskModel[Summary: msgspec.Struct](ABC):
     """A trained model: a recipe, learnt arrays by their owner, and a summary of its training."""
 
     task: ClassVar[str]
@@ -137,10 +136,7 @@ class TaskModel(ABC, Generic[Summary]):
         """Records in order, each with a `path` and an `error` that is None if it could be read."""
 
 
-Model = TypeVar("Model", bound=TaskModel[Any])
-
-
-class Task(ABC, Generic[Model]):
+class Task[Model: TaskModel[Any]](ABC):
     def suits(self, data: Data, options: Options) -> bool:
         """Whether the layout of the data calls for this task, and not for the default one."""
         return False

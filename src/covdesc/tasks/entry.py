@@ -1,7 +1,7 @@
 """The public functions that serve every task: `load` and `evaluate`."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from covdesc._errors import InputError
 from covdesc._runtime.files import PathLike
@@ -11,9 +11,7 @@ from covdesc._stage import AUTO
 from covdesc.data.items import Dataset
 from covdesc.tasks.base import Options
 from covdesc.tasks.table import load_model, task_for, task_named
-
-if TYPE_CHECKING:
-    from covdesc.tasks.estimator import TaskEstimator
+lazy from covdesc.tasks.estimator import TaskEstimator
 
 
 def load(path: PathLike, *, settings: Mapping[str, Any] | None = None) -> Any:
@@ -58,7 +56,7 @@ def evaluate(
     data: Dataset | PathLike,
     *,
     test: Dataset | PathLike | None = None,
-    model: "TaskEstimator[Any] | PathLike | None" = None,
+    model: TaskEstimator[Any] | PathLike | None = None,
     task: str = AUTO,
     recipe: str = AUTO,
     settings: Mapping[str, Any] | None = None,

@@ -1,16 +1,16 @@
 """What the estimators of the tasks share."""
 
 from collections.abc import Mapping
-from typing import Any, Generic, Self
+from typing import Any, Self
 
 from sklearn.utils.validation import check_is_fitted
 
 from covdesc._runtime.files import PathLike
 from covdesc.extraction.estimator import MediaEstimator
-from covdesc.tasks.base import Model
+from covdesc.tasks.base import TaskModel
 
 
-class TaskEstimator(MediaEstimator, Generic[Model]):
+class TaskEstimator[Model: TaskModel[Any]](MediaEstimator):
     model_: Model
 
     def _adopt(self, model: Model) -> Self:

@@ -49,7 +49,9 @@ class Marks:
         means = [_core_means(model, view, regions) for model in models]
         colours = means[0][:, RESPONSES : RESPONSES + view.viewer.channels]
         peaks, areas = np.array([(one.peak, one.area) for one in regions], np.float32).T
-        return cls(np.hstack(list(map(_whitened, models, means))), colours, peaks, areas)
+        return cls(
+            np.hstack(list(map(_whitened, models, means, strict=True))), colours, peaks, areas
+        )
 
     @classmethod
     def from_arrays(

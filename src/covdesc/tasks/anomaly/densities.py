@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,6 @@ from covdesc.heads.mixture import fit_mixtures, overall_gaussian
 from covdesc.regions.positions import Smoothing, Template, position_sums
 from covdesc.tasks.anomaly.normality import Density, LayerModel, map_count, measure
 from covdesc.tasks.anomaly.views import POOLED, TOKENS, Layer, View
-
-R = TypeVar("R")
 
 _SAMPLE_ROWS = 20_000
 _COPY_WORTH = 0.5
@@ -77,7 +75,9 @@ class CrossFit:
     def _pictures(self) -> float:
         return len(self.rows) * (_COPY_WORTH if self.copies else 1)
 
-    def _each_picture(self, work: Callable[[int], R], description: str) -> Iterator[tuple[int, R]]:
+    def _each_picture[R](
+        self, work: Callable[[int], R], description: str
+    ) -> Iterator[tuple[int, R]]:
         found = track(imap(work, range(len(self.rows))), description, len(self.rows))
         return zip(self.folds.tolist(), found, strict=True)
 
@@ -115,7 +115,7 @@ class CrossFit:
                 places = np.vstack([places, tile.places])
             return _Gathered(sums, rows, places)
 
-        return list(map(of_layer, self.layers, self.grids))
+        return list(map(of_layer, self.layers, self.grids, strict=True))
 
     def _densities(
         self, layer: Layer, sums: Floats, samples: list[tuple[Floats, Floats]]
@@ -134,7 +134,7 @@ class CrossFit:
             rows[:, RESPONSES] += _BRIGHTNESS_JITTER * noise(len(rows), np.float32)
         mixtures = fit_mixtures(rows, folds, self.held, self.components, self.seed)
         covariances = [overall_gaussian(rows[folds != fold])[1] for fold in (*range(self.held), -1)]
-        return list(map(Density, templates, mixtures, covariances))
+        return list(map(Density, templates, mixtures, covariances, strict=True))
 
     def fit(self) -> tuple[list[list[LayerModel]], Floats]:
         """The layers' models without each fold and then with all; each picture's mean responses."""
@@ -146,7 +146,7 @@ class CrossFit:
             for k, own in enumerate(found):
                 sums[k][fold] += own.sums
                 samples[k].append((own.rows, own.places))
-        densities = list(map(self._densities, self.layers, sums, samples))
+        densities = list(map(self._densities, self.layers, sums, samples, strict=True))
 
         def map_sums(k: int) -> list[Floats]:
             view, fold = self.view(self.rows[k]), self.folds[k]
@@ -159,7 +159,7 @@ class CrossFit:
                     sum(position_sums(t.maps, t.places, density.template.grid) for t in tiles)
                 )
 
-            return list(map(of_layer, self.layers, (own[fold] for own in densities)))
+            return list(map(of_layer, self.layers, (own[fold] for own in densities), strict=True))
 
         sums = self._totals(list(map(map_count, self.layers)))
         for fold, maps in self._each_picture(map_sums, "Learning their maps"):

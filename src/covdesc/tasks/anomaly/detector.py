@@ -33,7 +33,7 @@ def _annotation(mask: Any, boxes: Any) -> Annotation:
         return NO_SHAPES
     try:
         rows = np.array(boxes, float, ndmin=2)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         rows = np.empty(0)
     if rows.shape[1:] != (4,) or not np.isfinite(rows).all():
         raise InputError("a picture's boxes are rows of x, y, width and height")
@@ -60,7 +60,7 @@ def _as_data(
             f"there are {len(items)} pictures, so masks and boxes need as many entries"
         )
     found = Dataset(items, labels, checked_groups(groups, len(items)))
-    return replace(found, annotations=list(map(_annotation, *columns)))
+    return replace(found, annotations=list(map(_annotation, *columns, strict=True)))
 
 
 class AnomalyDetector(TaskEstimator[Model]):

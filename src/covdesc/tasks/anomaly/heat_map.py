@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal, Self, TypeAlias
+from typing import Literal, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from covdesc.io.resizing import resize
 from covdesc.tasks.anomaly.references import Box, References, context_of, patch_of
 from covdesc.tasks.anomaly.threshold import Rule
 
-Reason: TypeAlias = Literal["unreadable", "blank", "blurred", "novel", "defect"]
+type Reason = Literal["unreadable", "blank", "blurred", "novel", "defect"]
 
 _STRIP_PIXELS = 1 << 19
 HEAT_STOPS = (0, 0.2, 0.4, 0.7, 1)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from covdesc.io.pictures import LUMA
 from covdesc.io.rasters import Raster
 from covdesc.io.resizing import resize
 
-Box: TypeAlias = tuple[int, int, int, int]
+type Box = tuple[int, int, int, int]
 """x, y, width and height in pixels."""
 
 PICTURES = 4

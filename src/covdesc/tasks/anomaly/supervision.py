@@ -64,7 +64,7 @@ class DefectNetwork:
     network: Network
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, models: Sequence[LayerModel]) -> "DefectNetwork | None":
+    def from_arrays(cls, arrays: Arrays, models: Sequence[LayerModel]) -> DefectNetwork | None:
         if "network_layer" not in arrays:
             return None
         if (number := stored(arrays, "network_layer", np.int64, 1)[0]) not in range(len(models)):

@@ -72,7 +72,7 @@ class Rule(Struct, frozen=True):
     @classmethod
     def fit(
         cls, scores: Floats, groups: Ints, rate: float, largest: int, margin: float = 0.0
-    ) -> "Rule":
+    ) -> Rule:
         """Conformal if there are enough specimens. Otherwise the scores' tail is extrapolated.
 
         A `margin` is for scores that were not truly held out.
@@ -83,7 +83,9 @@ class Rule(Struct, frozen=True):
             limit = conformal_limit(scores, np.arange(count), rate)
         if limit is None or margin:
             extrapolated = -tail * math.log(rate * (count + 1))
-            limit = scores.max() + min(1, count / _UNBIASED_COUNT) ** 2 * max(extrapolated, 0)
+            limit = float(scores.max()) + min(1, count / _UNBIASED_COUNT) ** 2 * max(
+                extrapolated, 0
+            )
         # Pictures that differ only by noise all score alike, and would leave no tolerance at all.
         typical = float(np.median(scores))
         limit = max(limit + margin, typical - _LEAST_TAIL * math.log(2 * rate))

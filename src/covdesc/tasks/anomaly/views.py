@@ -90,7 +90,7 @@ class Viewer:
         found = [*(Layer(f"octave{k}", dim, k) for k in self.octaves), Layer(POOLED, RESPONSES)]
         return found + ([Layer(TOKENS, self.tokens.dim)] if self.tokens else [])
 
-    def view(self, raster: Raster, keep: bool = False) -> "View":
+    def view(self, raster: Raster, keep: bool = False) -> View:
         """With `keep`, features are computed only once."""
         if min(raster.shape) < LEAST_SIDE:
             height, width = raster.shape

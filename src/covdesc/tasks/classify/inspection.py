@@ -1,7 +1,7 @@
 """Pass or fail. An item passes only if no reason to fail it holds."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
@@ -15,7 +15,7 @@ from covdesc.evaluation.tradeoff import conformal_limit, specimen_weights
 from covdesc.heads.base import Answers
 from covdesc.io.contrast import LEAST_CONTRAST
 
-Reason: TypeAlias = Literal["unreadable", "blank", "novel", "defect", "uncertain"]
+type Reason = Literal["unreadable", "blank", "novel", "defect", "uncertain"]
 
 _BLANK_SHARE = 0.2
 """Of the contrast of the faintest tenth of the good items."""

@@ -6,7 +6,7 @@ the training size, so its cost is bounded and its descriptor is like those of tr
 """
 
 import math
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ import numpy as np
 from covdesc._runtime.cache import cached
 from covdesc._runtime.pool import imap, overlapping_starts
 from covdesc._stage import cache_key_of
-from covdesc._types import Floats
+from covdesc._types import Array, Floats
 from covdesc.data.index import DatasetIndex
 from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
@@ -61,20 +61,22 @@ def _aspect(shape: tuple[int, ...]) -> float:
 class _Picture:
     """Decoded at most once, and not at all if the cache holds what is asked of it."""
 
-    def __init__(self, model: "Model", reader: Pictures, item: Item) -> None:
+    def __init__(self, model: Model, reader: Pictures, item: Item) -> None:
         self.model, self.reader, self.item = model, reader, item
-        # Python 3.11's cached_property shares one lock among instances, which would stall threads.
-        self._colours = cache(lambda: reader.colours(reader.pixels(item.source)))
         with item.named_in_errors():
             found = cached(
                 cache_key_of("shape", reader),
-                lambda: {"shape": np.array(self._colours()[0].shape[:2])},
+                lambda: {"shape": np.array(self._colours[0].shape[:2])},
                 item.source,
             )
         self.shape: tuple[int, ...] = tuple(found["shape"].tolist())
 
+    @cached_property
+    def _colours(self) -> tuple[Array, float]:
+        return self.reader.colours(self.reader.pixels(self.item.source))
+
     def _resized(self, scale: float, window: tuple[slice, ...]) -> Floats:
-        colours, gain = self._colours()
+        colours, gain = self._colours
         return as_rgb(colours[window], scale, gain)
 
     def described(self, scale: float, window: tuple[slice, ...] = ()) -> Descriptors:
@@ -85,14 +87,14 @@ class _Picture:
         )
 
 
-def _worst(model: "Model", rule: Inspection, tiles: Descriptors) -> int:
+def _worst(model: Model, rule: Inspection, tiles: Descriptors) -> int:
     """The tile that an inspection should judge: a failing one if there is any."""
     answers = model.head.answers(tiles)
     good = answers.probabilities[:, class_number(model.classes, rule.good)]
     return int(np.lexsort((good, rule.reasons(answers, model.classes) == ""))[0])
 
 
-def _handicap(model: "Model", zoom: float) -> float:
+def _handicap(model: Model, zoom: float) -> float:
     """The factor on the novelty of the hypothesis that resizes a picture by `zoom`."""
     # Where scale may be the class, both can fit, and the same magnification is preferred.
     bias = _TILE_BIAS if "scale" in model.recipe.settings().get("ignore", ()) else 1 / _TILE_BIAS
@@ -125,7 +127,7 @@ def _at_best_scale(picture: _Picture) -> tuple[Descriptors, float]:
     return Descriptors.joined(list(imap(tile, _spread_sample(corners, _MAX_TILES)))).mean(), trained
 
 
-def describe_with_scale(model: "Model", item: Item) -> tuple[Descriptors, float | None]:
+def describe_with_scale(model: Model, item: Item) -> tuple[Descriptors, float | None]:
     """An item's descriptor, and the factor by which it was resized if the model chooses that."""
     lengths, reader = model.summary.usual_lengths, model.recipe.reader
     if not lengths or not isinstance(reader, Pictures):

@@ -58,7 +58,7 @@ class Evaluation:
     """The class that passes inspection, if one was named or the model has one."""
     cautions: tuple[str, ...] = ()
     """What must be said beside the scores."""
-    with_copies: "Evaluation | None" = None
+    with_copies: Evaluation | None = None
     """The scores of the whole test set, if it holds duplicates of training items."""
     _answers: Answers = field(kw_only=True, repr=False)
     _rules: list[Inspection | None] = field(kw_only=True, repr=False)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import groupby
-from typing import TypeAlias
 
 from covdesc._runtime.pool import spans
 from covdesc._runtime.progress import track
@@ -21,7 +20,7 @@ from covdesc.tasks.classify.training import train_head
 
 _ON_DISK = 12 << 30
 
-Described: TypeAlias = dict[str, DescriptorStore]
+type Described = dict[str, DescriptorStore]
 """The descriptors of a set's items, by the stages that made them, where those learn nothing."""
 
 

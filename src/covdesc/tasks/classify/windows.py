@@ -30,7 +30,7 @@ class Judged:
     probabilities: Floats
     novelty: Floats
 
-    def joined(self, other: "Judged") -> "Judged":
+    def joined(self, other: Judged) -> Judged:
         return Judged(*map(np.concatenate, zip(astuple(self), astuple(other), strict=True)))
 
 

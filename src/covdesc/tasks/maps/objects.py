@@ -18,7 +18,8 @@ def _pieces(labels: Array, levels: Array, rows: slice) -> tuple[Floats, Array]:
         own, count = ndimage.label(inside, np.ones((3, 3)))
         np.add(own, len(classes), out=numbers, where=inside)
         classes += [k] * count
-    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in ndimage.find_objects(numbers)]
+    windows = filter(None, ndimage.find_objects(numbers))
+    boxes = [(x.start, y.start, x.stop, y.stop) for y, x in windows]
     sums = (np.bincount(numbers.ravel(), weights)[1:] for weights in (None, levels[rows].ravel()))
     corners = np.add(boxes, (0, rows.start, 0, rows.start))
     return np.column_stack([classes, *sums, corners]), numbers[[0, -1]] - 1

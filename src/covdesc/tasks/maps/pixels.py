@@ -24,7 +24,7 @@ class PixelClassifier:
     @classmethod
     def fit(
         cls, extractor: DenseExtractor, samples: PixelSamples, seed: int
-    ) -> tuple["PixelClassifier", float]:
+    ) -> tuple[PixelClassifier, float]:
         """The classifier, and the weight that validation gave to context."""
         with serial_blas:
             network, context = fit_network(samples, extractor.columns, seed)

@@ -105,7 +105,9 @@ class PixelSampler:
         has_copy[len(ys) :] &= not self.complete
         copies = rows_at(pixels[has_copy], rng) if has_copy.any() else rows[:0]
         halves = np.split(rows, [len(ys)]), np.split(has_copy, [len(ys)])
-        labelled, clustered = map(_Pixels, *halves, np.split(copies, [halves[1][0].sum()]))
+        labelled, clustered = map(
+            _Pixels, *halves, np.split(copies, [halves[1][0].sum()]), strict=True
+        )
         classes, groups = labels[ys, xs].astype(np.intp), self._groups(labels, ys, xs)
         return _TileSamples(
             labelled, clustered, classes, groups + (job.number << 24), (classes > 0) & job.boxed
