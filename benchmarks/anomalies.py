@@ -1,7 +1,8 @@
 """Anomaly detection beside anomalib, and its memory on many and on large pictures.
 
 ANOMALIB_PYTHON names the interpreter of an environment with anomalib and OpenVINO. Both sides read
-the same JPEG files, and take turns.
+the same JPEG files, and take turns. Preload tcmalloc into that interpreter, since PatchCore's
+coreset fragments glibc's heap until memory runs out.
 """
 
 import json
@@ -77,7 +78,9 @@ def _beside(peer, root):
             (timeit(ours, number=1), _asked(peer, "padim", folder, their_side)) for _ in range(8)
         ]
         work = f"A {side}x{side} {'grey' if mode == 'L' else 'colour'} JPEG to its verdict"
-        yield Row(work, f"PaDiM at {their_side}", *np.median(times[1:], axis=0) / count, target)
+        yield Row(
+            work, f"PaDiM at {their_side}", *(np.median(times[1:], axis=0) / count).tolist(), target
+        )
     for count in 16, 60:
         folder = write_pictures(root / f"train{count}", count, 256, 256)
         ours = timeit(partial(covdesc.AnomalyDetector().fit, folder), number=3) / 3

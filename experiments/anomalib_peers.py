@@ -5,7 +5,8 @@ Run it in an environment of its own, which has anomalib and not covdesc:
     python -m experiments.anomalib_peers DATA OUT [SET...]
 
 It saves scores and heat maps under OUT, which `experiments.anomalies --peers OUT` then scores.
-Apart from PatchCore's backbone, all settings are anomalib's defaults.
+Apart from PatchCore's backbone, all settings are anomalib's defaults. Preload tcmalloc, since
+PatchCore's coreset fragments glibc's heap until memory runs out.
 """
 
 import sys

@@ -100,7 +100,11 @@ def _fit_without_suspects(data: Pictures, good: Ints, views: TrainingViews, seed
     confirmed = odd & (outliers(scores, second.scores, _FALSE_DISCOVERY_RATE) | (first.novelty > 1))
     if not confirmed.any():
         return first
-    return second if (confirmed == odd).all() else _fit(data, good[~confirmed], views, seed)
+    # The cleared pictures were held out of the second fit, so their scores count as they are.
+    novelty = first.novelty.copy()
+    novelty[~odd] = second.novelty
+    kept = ~confirmed
+    return replace(second, rows=good[kept], scores=scores[kept], novelty=novelty[kept])
 
 
 def _distinct_good(data: Pictures) -> Ints:
