@@ -10,7 +10,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import openvino
 import torch
 from PIL import Image
 
@@ -27,6 +26,8 @@ def _pixels(path, side):
 @cache
 def _padim(folder, side):
     """With a stream for each core, in the fastest precision, and with its input scaled inside."""
+    import openvino  # It crashes under tcmalloc, which PatchCore's process has.
+
     model = trained(
         "padim", [_pixels(p, side)[0] for p in sorted(Path(folder).iterdir())[:8]], side
     ).model

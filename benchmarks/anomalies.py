@@ -1,8 +1,8 @@
 """Anomaly detection beside anomalib, and its memory on many and on large pictures.
 
 ANOMALIB_PYTHON names the interpreter of an environment with anomalib and OpenVINO. Both sides read
-the same JPEG files, and take turns. Preload tcmalloc into that interpreter, since PatchCore's
-coreset fragments glibc's heap until memory runs out.
+the same JPEG files, and take turns. PatchCore needs tcmalloc (Debian's libtcmalloc-minimal4), since
+its coreset fragments glibc's heap until memory runs out.
 """
 
 import json
@@ -10,6 +10,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from ctypes.util import find_library
 from functools import partial
 from pathlib import Path
 from timeit import timeit
@@ -68,7 +69,7 @@ def _asked(peer, *job):
     return float(next(line for line in peer.stdout if line.startswith("seconds")).split()[1])
 
 
-def _beside(peer, root):
+def _predictions(peer, root):
     for side, mode, their_side, target in _SIZES:
         folder = write_pictures(
             root / f"{side}{mode}", count := 60 if side == 256 else 16, side, side, mode
@@ -81,6 +82,9 @@ def _beside(peer, root):
         yield Row(
             work, f"PaDiM at {their_side}", *(np.median(times[1:], axis=0) / count).tolist(), target
         )
+
+
+def _trainings(peer, root):
     for count in 16, 60:
         folder = write_pictures(root / f"train{count}", count, 256, 256)
         ours = timeit(partial(covdesc.AnomalyDetector().fit, folder), number=3) / 3
@@ -100,7 +104,12 @@ def rows():
             print("ANOMALIB_PYTHON is not set, so there is no peer", file=sys.stderr)
             return
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(
-            [python, "-m", "benchmarks.anomalib_speed"], text=True, **pipes
-        ) as peer:
-            yield from _beside(peer, Path(folder))
+        line = [python, "-m", "benchmarks.anomalib_speed"]
+        with subprocess.Popen(line, text=True, **pipes) as peer:
+            yield from _predictions(peer, Path(folder))
+        if not (tcmalloc := find_library("tcmalloc_minimal")):
+            print("tcmalloc is not installed, so PatchCore is left out", file=sys.stderr)
+            return
+        environment = os.environ | {"LD_PRELOAD": tcmalloc}
+        with subprocess.Popen(line, text=True, env=environment, **pipes) as peer:
+            yield from _trainings(peer, Path(folder))
