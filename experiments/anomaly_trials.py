@@ -162,8 +162,13 @@ def tile(tuning):
     masks = [np.zeros(s.picture.shape, bool) if s.mask is None else s.mask for s in samples]
     pictures = covdesc.Dataset.of_masks(pictures_of(samples), masks, [s.part for s in samples])
     scores = covdesc.evaluate(pictures, task="anomaly")
-    print_row("AUROC", scores.auroc, "AUPRO", scores.aupro)
-    print_row("At the threshold", scores.false_rejects, scores.missed)
+    for name, value, interval in (
+        ("AUROC", scores.auroc.value, scores.auroc.interval),
+        ("AUPRO", scores.aupro.value, scores.aupro.interval),
+        ("False rejects", scores.false_rejects.rate, scores.false_rejects.interval),
+        ("Missed", scores.missed.rate, scores.missed.interval),
+    ):
+        print_row(name, f"{value:.1%}", "{:.1%} to {:.1%}".format(*interval))
     print_row("False rejects at 10% missed", f"{scores.false_rejects_for(0.1):.1%}")
 
 
