@@ -85,6 +85,13 @@ def test_manifests(run, mvtec, tmp_path, header, good, bad):
     assert trained(run, tmp_path, tmp_path / "a.csv", "--task", "anomaly") == ("anomaly", 4, 1)
 
 
+@pytest.mark.parametrize("labels", [["Leinen"] * 4, ["good", "Good", "GOOD ", "ok"]])
+def test_a_manifest_of_one_class_is_all_good(run, mvtec, tmp_path, labels):
+    rows = [f"{mvtec}/train/good/{k:03}.png,{label}" for k, label in enumerate(labels)]
+    (tmp_path / "a.csv").write_text("\n".join(["path,label", *rows]))
+    assert trained(run, tmp_path, tmp_path / "a.csv") == ("anomaly", 4, 0)
+
+
 def test_predictions_in_each_form(run, mvtec, detector, tmp_path):
     (tmp_path / "=cut.png").write_bytes(b"\x89PNG")
     paths = mvtec / "test/good/000.png", mvtec / "test/stain/000.png", tmp_path / "=cut.png"

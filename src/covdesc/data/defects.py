@@ -152,10 +152,9 @@ def has_only_good(data: Dataset | PathLike) -> bool:
 def _lists_one_class(manifest: Path) -> bool:
     names, rows = read_table(manifest, lambda names: candidates(names, "label"), "")
     column = candidates(names, "label")[0]
-    labels = {cells[column] for cells in rows.values()}
-    return (
-        len(labels) == 1 and bool(_GOOD.fullmatch(labels.pop())) and not has_annotations(manifest)
-    )
+    labels = {cells[column].strip() for cells in rows.values()}
+    is_one = len(labels) == 1 or all(map(_GOOD.fullmatch, labels))
+    return bool(rows) and is_one and not has_annotations(manifest)
 
 
 def defect_masks(paintings: Sequence[Painting]) -> list[PixelLabels | None]:
