@@ -12,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import covdesc
 from covdesc import AnomalyDetector, InputError, MediaError, ModelFileError
+from covdesc.features.tokens import Tokens
 from covdesc.io.rasters import Rasters
 from covdesc.tasks.anomaly import training_views
 from tests.anomaly.parts import covers, spotted, washer, weave
@@ -230,6 +231,7 @@ def test_order_threads_and_the_cache_of_features_change_nothing(monkeypatch):
     pictures, test = [washer(seed) for seed in range(5)], [washer(9, side=600)]
     expected = AnomalyDetector(n_jobs=1).fit(pictures).decision_function(test)
     monkeypatch.setattr(training_views, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(training_views, "_KEPT_TOKENS", 2)
     again = AnomalyDetector(n_jobs=3).fit([*pictures[::-1], pictures[0]])
     assert_array_equal(again.decision_function(test), expected)
 
@@ -345,6 +347,16 @@ def test_deep_joins_a_backbone(tmp_path, family):
     test = [weave(100), spotted(weave(100), 64, 64)[0], weave(101, (70, 300))]
     assert detector.predict(test).tolist() == [0, 1, 0]
     assert abs(detector.map(test[0]) - AnomalyDetector().fit(weaves(20)).map(test[0])).max() > 0.3
+
+
+def test_training_runs_the_backbone_once_for_each_picture(tmp_path, monkeypatch):
+    pytest.importorskip("transformers")
+    calls, grid = [], Tokens.grid
+    monkeypatch.setattr(training_views, "_KEPT_BYTES", 0)
+    monkeypatch.setattr(Tokens, "grid", lambda *given: calls.append(1) or grid(*given))
+    settings = {"backbone": small_backbone(tmp_path, "Dinov2"), "channels": 8}
+    AnomalyDetector("deep", settings=settings).fit(weaves(5))
+    assert len(calls) == 5
 
 
 @pytest.mark.parametrize(("trained_on", "used_on"), [("cuda", "cpu"), ("cpu", "cuda")])

@@ -14,13 +14,15 @@ from covdesc.features.filters import blurred
 from covdesc.features.octaves import MAX_CHANNELS, Exposed, ImagePyramid, Tone
 from covdesc.io.rasters import Raster, Rasters
 from covdesc.regions.registration import Reference, reduced
-from covdesc.tasks.anomaly.views import LEAST_SIDE, View, Viewer
+from covdesc.tasks.anomaly.views import LEAST_SIDE, Layer, View, Viewer
 
 COPIES = 4
 _SHIFTS = (0, 0), (1, -1), (-1, 0), (0, 1)
 _CROP = 0.8
 _KEPT_BYTES, _BYTES_PER_PIXEL = 1 << 28, 40
 """Pictures' features are kept between passes up to this size, and others are computed again."""
+_KEPT_TOKENS = 256
+"""A backbone's tokens are small and dear, so those of so many pictures are kept in any case."""
 _REGISTRATION_TRIALS = 6
 _PART_SHARE = 0.5
 """A lone picture shows a part, not a surface, if broad shapes make this share of its variance."""
@@ -39,6 +41,7 @@ class TrainingViews:
     copies: int = 0
     """So many of the first rows repeat a few pictures, which are seen in `COPIES` ways."""
     _kept: dict[int, View] = field(default_factory=dict)
+    _small_layers: dict[int, dict[Layer, Floats]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         pixels = np.cumsum([math.prod(info.shape) for info in self.index.infos])
@@ -69,6 +72,8 @@ class TrainingViews:
                     if row < self.copies
                     else self.viewer.view(raster, keep)
                 )
+            if row < _KEPT_TOKENS:
+                view = replace(view, small_layers=self._small_layers.setdefault(row, {}))
             self._kept.update({row: view} if keep else {})
         return view
 

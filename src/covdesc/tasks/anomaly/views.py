@@ -106,6 +106,8 @@ class View:
     viewer: Viewer
     pyramid: ImagePyramid
     keep: bool
+    small_layers: dict[Layer, Floats] = field(default_factory=dict)
+    """The features of the layers that are no octave. Views of one picture may share them."""
     _kept: dict[tuple[object, ...], Floats] = field(default_factory=dict)
     _cell_means: dict[tuple[int, int], Floats] = field(default_factory=dict)
     """Of the finest octave's tiles, noted in passing so that no tile is computed again."""
@@ -158,11 +160,10 @@ class View:
         return pooled_features(np.vstack([np.hstack(row) for row in rows.values()]))
 
     def _whole(self, layer: Layer) -> Floats:
-        """The features of a layer that is no octave, and so is small."""
-        if (key := (layer,)) not in self._kept:
+        if layer not in self.small_layers:
             tokens = self.viewer.tokens if layer.name == TOKENS else None
-            self._kept[key] = tokens.grid(self.pyramid) if tokens else self._pooled()
-        return self._kept[key]
+            self.small_layers[layer] = tokens.grid(self.pyramid) if tokens else self._pooled()
+        return self.small_layers[layer]
 
     def shape(self, layer: Layer) -> tuple[int, int]:
         if layer.octave is None:
