@@ -70,3 +70,12 @@ def test_every_public_name_documents_its_parameters(name):
             assert set(inspect.signature(thing).parameters) <= set(
                 ", ".join(documented).split(", ")
             ), thing
+
+
+@pytest.mark.parametrize("name", ["", ".spd", ".stages", ".datasets", ".plot"])
+def test_every_public_annotation_resolves(name):
+    module = importlib.import_module(f"covdesc{name}")
+    for thing in filter(callable, (getattr(module, public) for public in module.__all__)):
+        members = inspect.getmembers(thing, callable) if inspect.isclass(thing) else []
+        for one in thing, *(member for key, member in members if not key.startswith("_")):
+            assert isinstance(inspect.get_annotations(one), dict), one

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
@@ -20,9 +20,7 @@ from covdesc.data.items import Dataset, Item
 from covdesc.data.labels import group_names
 from covdesc.data.splits import merged, numbered, pairs_within
 from covdesc.io.reader import ItemInfo, Reader
-
-if TYPE_CHECKING:
-    from covdesc.data.annotations import Annotation, Painting
+lazy from covdesc.data.annotations import Annotation, Painting
 
 
 @dataclass(frozen=True)

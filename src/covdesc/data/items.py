@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,9 +15,7 @@ from covdesc._errors import InputError, MediaError
 from covdesc._types import Array, Ints
 from covdesc.data.labels import checked_groups, checked_labels
 from covdesc.io.sources import Kind, Source, kind_of, snapshot
-
-if TYPE_CHECKING:
-    from covdesc.data.annotations import Annotation
+lazy from covdesc.data.annotations import Annotation
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,7 +8,6 @@ the training size, so its cost is bounded and its descriptor is like those of tr
 import math
 from functools import cache, cached_property, partial
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,9 +20,7 @@ from covdesc.data.items import Item
 from covdesc.encoding.descriptors import Descriptors
 from covdesc.io.pictures import Pictures, as_rgb
 from covdesc.tasks.classify.inspection import Inspection, class_number
-
-if TYPE_CHECKING:
-    from covdesc.tasks.classify.model import Model
+lazy from covdesc.tasks.classify.model import Model
 
 _TOLERANCE = 1.25
 """A longer side within this factor of those of training is read as theirs were."""
