@@ -79,9 +79,7 @@ def _predictions(peer, root):
             (timeit(ours, number=1), _asked(peer, "padim", folder, their_side)) for _ in range(8)
         ]
         work = f"A {side}x{side} {'grey' if mode == 'L' else 'colour'} JPEG to its verdict"
-        yield Row(
-            work, f"PaDiM at {their_side}", *(np.median(times[1:], axis=0) / count).tolist(), target
-        )
+        yield Row(work, f"PaDiM at {their_side}", *np.median(times[1:], axis=0) / count, target)
 
 
 def _trainings(peer, root):

@@ -79,7 +79,7 @@ class Row:
             ratio = self.theirs / self.ours
             cells[3:5] = _duration(self.theirs), f"{ratio:.{1 if ratio > 1 else 2}f}x"
             if self.target:
-                cells[5] = f"{self.target:.3g}x" + " missed" * (ratio < self.target)
+                cells[5] = f"{self.target:.3g}x" + (" missed" if ratio < self.target else "")
         return f"| {' | '.join(cells)} |"
 
 

@@ -13,7 +13,9 @@ from scipy import ndimage
 from skimage import data
 
 import covdesc
+from covdesc._words import percent
 from covdesc.evaluation.ranking import picture_auroc
+from covdesc.tasks.base import interval_text
 from experiments.anomalies import fitted, pictures_of
 from experiments.anomaly_sets import SETS, magnetic_tile_samples
 from experiments.common import DATA, print_row
@@ -168,7 +170,7 @@ def tile(tuning):
         ("False rejects", scores.false_rejects.rate, scores.false_rejects.interval),
         ("Missed", scores.missed.rate, scores.missed.interval),
     ):
-        print_row(name, f"{value:.1%}", "{:.1%} to {:.1%}".format(*interval))
+        print_row(name, percent(value), interval_text(interval))
     print_row("False rejects at 10% missed", f"{scores.false_rejects_for(0.1):.1%}")
 
 

@@ -14,6 +14,7 @@ from covdesc.features.filters import blurred
 from covdesc.io.resizing import mirror_padded, resize
 
 Change = Literal["scale", "blur", "compression", "noise", "exposure", "colour", "rotation"]
+"""A plain alias, since `get_args` and msgspec read its values."""
 type Augmentation = Callable[[Floats, Generator], Floats]
 
 _ZOOMS = 1.3, 1.8

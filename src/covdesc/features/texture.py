@@ -35,6 +35,7 @@ from covdesc.features.symmetry import Channel, Symmetry
 from covdesc.io.resizing import mirror_padded, resize
 
 Pool = Literal["neighbours", "second-layer", "colour", "outliers"]
+"""A plain alias, since `get_args` reads its values."""
 
 _SIZES = 3
 _BAND_GAIN, _USUAL_COLOUR_GAIN = 3.0, 0.3
